@@ -1,25 +1,73 @@
 cmake_minimum_required(VERSION 3.25)
-project(tensel VERSION 0.1.0 LANGUAGES CXX)
+project(tensel VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Trains and runs neural networks inside your program")
+
+# A project that includes Tensel, and a wheel, get the library alone.
+set(tensel_standalone OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  set(tensel_standalone ON)
+  option(BUILD_TESTING "Build the tests" ON)
+endif()
+option(TENSEL_EXAMPLES "Build the examples" ${tensel_standalone})
+option(TENSEL_BENCH "Build the benchmark program" ${tensel_standalone})
+option(TENSEL_INSTALL "Install the library, its headers and its package files" ${tensel_standalone})
+option(TENSEL_PYTHON "Build the Python package into <build>/python" ${SKBUILD})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-find_package(hwy REQUIRED)
-find_package(fmt REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(Threads REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+include(cmake/dependencies.cmake)
+
+# Contraction would make results depend on what the compiler chose to inline.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
+                    -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+
+# The static library, the shared one and the tests all use these objects.
 file(GLOB_RECURSE tensel_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tensel ${tensel_sources})
+add_library(tensel_objects OBJECT ${tensel_sources})
+target_include_directories(tensel_objects PUBLIC include src)
+target_compile_definitions(tensel_objects PRIVATE TENSEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel_fetched_targets}
+                                            nlohmann_json::nlohmann_json)
+
+# Only the kernels repay the code size and build time of -O3.
+target_compile_options(tensel_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+file(GLOB_RECURSE tensel_kernel_sources src/backends/cpu/*.cpp)
+set_source_files_properties(${tensel_kernel_sources} PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+
+add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)
 target_compile_features(tensel PUBLIC cxx_std_20)
-target_include_directories(tensel PUBLIC include PRIVATE src)
-target_compile_definitions(tensel PRIVATE TENSEL_VERSION="${PROJECT_VERSION}")
-# Contraction would make results depend on what the compiler chose to inline.
-target_compile_options(tensel PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno)
-target_link_libraries(tensel PRIVATE hwy::hwy fmt::fmt ZLIB::ZLIB nlohmann_json::nlohmann_json
-                                     Threads::Threads)
-set_target_properties(tensel PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
-                                        POSITION_INDEPENDENT_CODE ON)
+target_include_directories(tensel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tensel PRIVATE ${tensel_installed_targets})
+# Fetched dependencies become part of the library, so that an installed copy needs none of them.
+foreach(target IN LISTS tensel_fetched_targets)
+  target_sources(tensel PRIVATE $<TARGET_OBJECTS:${target}>)
+endforeach()
+set_target_properties(tensel PROPERTIES
+  LINKER_LANGUAGE CXX
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(tensel PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
+if(tensel_standalone AND BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TENSEL_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(TENSEL_PYTHON)
+  add_subdirectory(python)
+endif()

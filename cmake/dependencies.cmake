@@ -1,0 +1,54 @@
+# Finds or fetches what the library needs, and sorts it into these lists:
+#   tensel_installed_targets   imported targets, which users of the static library link too
+#   tensel_installed_packages  their names for find_package
+#   tensel_fetched_targets     targets that this build compiles
+include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
+
+find_package(Threads REQUIRED)
+set(tensel_installed_targets Threads::Threads)
+set(tensel_installed_packages Threads)
+set(tensel_fetched_targets "")
+
+find_package(hwy 1.0.3 QUIET)
+if(hwy_FOUND)
+  list(APPEND tensel_installed_targets hwy::hwy)
+  list(APPEND tensel_installed_packages hwy)
+else()
+  tensel_fetch(highway
+    URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz
+    URL_HASH SHA256=7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343
+    DISABLE HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+  list(APPEND tensel_fetched_targets hwy)
+endif()
+
+find_package(fmt 9 QUIET)
+if(fmt_FOUND)
+  list(APPEND tensel_installed_targets fmt::fmt)
+  list(APPEND tensel_installed_packages fmt)
+else()
+  tensel_fetch(fmt
+    URL https://github.com/fmtlib/fmt/archive/refs/tags/11.0.2.tar.gz
+    URL_HASH SHA256=6cb1e6d37bdcb756dbbe59be438790db409cdb4868c66e888d5df9f13f7c027f
+    DISABLE FMT_INSTALL)
+  list(APPEND tensel_fetched_targets fmt)
+endif()
+
+find_package(ZLIB QUIET)
+if(ZLIB_FOUND)
+  list(APPEND tensel_installed_targets ZLIB::ZLIB)
+  list(APPEND tensel_installed_packages ZLIB)
+else()
+  tensel_fetch(zlib
+    URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
+    URL_HASH SHA256=9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
+    DISABLE ZLIB_BUILD_EXAMPLES)
+  list(APPEND tensel_fetched_targets zlibstatic)
+endif()
+
+# Header-only, so it is in none of the lists.
+find_package(nlohmann_json 3.10 QUIET)
+if(NOT nlohmann_json_FOUND)
+  tensel_fetch(nlohmann_json
+    URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
+    URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+endif()

@@ -1,0 +1,48 @@
+find_package(GTest 1.11 CONFIG QUIET)
+if(NOT TARGET GTest::gmock)
+  tensel_fetch(googletest
+    URL https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
+    URL_HASH SHA256=7b42b4d6ed48810c5362c265a17faebe90dc2373c885e5216439d37927f02926
+    DISABLE INSTALL_GTEST)
+endif()
+find_package(rapidcheck QUIET)
+if(NOT rapidcheck_FOUND)
+  set(RC_ENABLE_GTEST ON)
+  tensel_fetch(rapidcheck
+    GIT_REPOSITORY https://github.com/emil-e/rapidcheck.git
+    GIT_TAG ff6af6fc683159deb51c543b065eba14dfcf329b)
+endif()
+
+# The library with its internal headers and symbols, whether or not `tensel` is shared.
+add_library(tensel_internal STATIC)
+target_link_libraries(tensel_internal PUBLIC tensel_objects GTest::gmock GTest::gtest_main
+                                             rapidcheck_gtest)
+target_include_directories(tensel_internal PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+# Tests take far longer to compile than to run.
+target_compile_options(tensel_internal INTERFACE -O0)
+
+# Only others' headers are precompiled, so that no edit of ours makes the result stale.
+if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
+  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
+endif()
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_executable(test_headers EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+target_link_libraries(test_headers PRIVATE tensel_internal)
+target_precompile_headers(test_headers PRIVATE
+  <algorithm> <cmath> <filesystem> <fstream> <random> <thread> <variant>
+  <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <rapidcheck.h>)
+
+# One program for each folder of C++ tests.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(docs|install)/")
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  if(NOT TARGET test_${folder})
+    add_executable(test_${folder})
+    target_link_libraries(test_${folder} PRIVATE tensel_internal)
+    target_precompile_headers(test_${folder} REUSE_FROM test_headers)
+    add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
+  endif()
+  target_sources(test_${folder} PRIVATE ${source})
+endforeach()
