@@ -1,0 +1,5 @@
+#pragma once
+
+#include "tensel/formats/arrays.h"
+#include "tensel/formats/checkpoint.h"
+#include "tensel/formats/safetensors.h"
