@@ -1,0 +1,1 @@
+"""Times Tensel beside its peers. Run it with `./dev bench`."""

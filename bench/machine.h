@@ -1,0 +1,11 @@
+#pragma once
+
+namespace bench {
+
+/// The float32 GFLOP/s of `threads` threads that all multiply and add at once.
+double peak_gflops(int threads);
+
+/// The GB/s, read plus written, of `threads` threads that copy more than any cache holds.
+double copy_bandwidth(int threads);
+
+}  // namespace bench

@@ -1,0 +1,153 @@
+"""One engine in a process of its own: `BENCH_ENGINE=name python -m bench.worker FOLDER`.
+
+Each line of input is a duration and the name of a case. The answer is a line of JSON: the median
+`seconds` of a call over that duration, `values` to compare with other engines, and for a training
+step the seconds of `warm_up` that its first steps took. FOLDER holds the weights and batches.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .cases import CHECKED_STEPS, EXPRESSIONS, Expression, Shape
+
+ENGINE = os.environ["BENCH_ENGINE"]
+LIBRARY = ENGINE.removesuffix("-compile")
+SHORTEST_SAMPLE = 1e-3
+
+lib = import_module(LIBRARY)
+
+
+@dataclass
+class Case:
+    # Makes so many calls, and returns the seconds that they took.
+    time_calls: Callable[[int], float]
+    values: list[float]
+    warm_up: float = 0
+
+
+def from_numpy(array: np.ndarray) -> Any:
+    """A copy in the library's own memory."""
+    if LIBRARY == "jax":
+        return lib.numpy.array(array)
+    return array.copy() if LIBRARY == "numpy" else lib.tensor(array)
+
+
+def make_step(name: str, weights: dict[str, Any]) -> Callable[[Any, Any], Any]:
+    if ENGINE == "jax":
+        from . import jax_models
+
+        return jax_models.make_step(jax_models.MODELS[name], weights)
+
+    from .models import MODELS, F
+
+    model = MODELS[name]()
+    model.load_state_dict(weights)
+    adam = lib.optim.Adam(model.parameters(), **({"fused": True} if LIBRARY == "torch" else {}))
+
+    def loss_of(x: Any, y: Any) -> Any:
+        return F.cross_entropy(model(x), y)
+
+    # torch.compile cannot capture `backward`; it compiles the gradient along with the loss.
+    forward = lib.compile(loss_of) if ENGINE == "torch-compile" else loss_of
+
+    def step(x: Any, y: Any) -> Any:
+        adam.zero_grad()
+        loss = forward(x, y)
+        loss.backward()
+        adam.step()
+        return loss.detach()
+
+    return lib.compile(step) if ENGINE == "tensel" else step
+
+
+def prepare_step(folder: Path) -> Case:
+    step = make_step(
+        folder.name, {path.stem: from_numpy(np.load(path)) for path in folder.glob("weights/*")}
+    )
+    inputs, targets = (map(from_numpy, np.load(folder / f)) for f in ("inputs.npy", "targets.npy"))
+    batches = list(zip(inputs, targets, strict=True))
+
+    start = time.perf_counter()
+    losses = [step(*batches[0]).item() for _ in range(CHECKED_STEPS)]
+    warm_up = time.perf_counter() - start
+    upcoming = cycle(batches)
+
+    def time_calls(calls: int) -> float:
+        start = time.perf_counter()
+        for x, y in islice(upcoming, calls):
+            loss = step(x, y)
+        loss.item()  # JAX runs ahead of Python until a value is read.
+        return time.perf_counter() - start
+
+    return Case(time_calls, losses, warm_up)
+
+
+@lru_cache(maxsize=8)
+def operand(name: str, shape: Shape, dtype: str) -> np.ndarray:
+    """`a` is positive, so that it has a logarithm and its long sums do not cancel."""
+    generator = np.random.default_rng(list(name.encode()))
+    if name == "index":
+        return generator.permutation(shape[0])
+    values = generator.random(shape, np.float32).astype(dtype)
+    return values + 0.5 if name == "a" else 6 * values - 3
+
+
+def prepare_expression(case: Expression) -> Case:
+    scope = {
+        "lib": lib,
+        "F": None if ENGINE == "numpy" else import_module(f"{LIBRARY}.nn.functional"),
+    }
+    source = case.numpy_source if ENGINE == "numpy" else case.source
+    assert source is not None
+    used = compile(source, case.name, "eval").co_names
+    for name in case.shapes.keys() & used:
+        scope[name] = from_numpy(operand(name, case.shapes[name], case.dtype))
+    exec(case.setup, scope)
+    result = np.asarray(eval(source, scope))
+    samples = result.flat[np.random.default_rng(0).integers(result.size, size=64)]
+    return Case(timeit.Timer(source, globals=scope).timeit, samples.astype(float).tolist())
+
+
+def median_seconds(time_calls: Callable[[int], float], duration: float) -> float:
+    samples: list[float] = []
+    calls = 1
+    while not samples or duration > 0:
+        seconds = time_calls(calls)
+        duration -= seconds
+        if seconds < SHORTEST_SAMPLE:
+            calls *= 2
+        else:
+            samples.append(seconds / calls)
+    return statistics.median(samples)
+
+
+def serve(folder: Path) -> None:
+    @lru_cache(maxsize=1)
+    def prepare(name: str) -> Case:
+        if name in EXPRESSIONS:
+            return prepare_expression(EXPRESSIONS[name])
+        return prepare_step(folder / name)
+
+    for line in sys.stdin:
+        duration, name = line.strip().split(" ", 1)
+        case = prepare(name)
+        seconds = median_seconds(case.time_calls, float(duration))
+        answer = {"seconds": seconds, "values": case.values, "warm_up": case.warm_up}
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    serve(Path(sys.argv[1]))
