@@ -1,18 +1,25 @@
 # Finds or fetches what the library needs, and sorts it into these lists:
 #   tensel_installed_targets   imported targets, which users of the static library link too
 #   tensel_installed_packages  their names for find_package
+#   tensel_installed_modules   their names for pkg-config
 #   tensel_fetched_targets     targets that this build compiles
 include(${CMAKE_CURRENT_LIST_DIR}/fetch.cmake)
 
 find_package(Threads REQUIRED)
 set(tensel_installed_targets Threads::Threads)
 set(tensel_installed_packages Threads)
+set(tensel_installed_modules "")
 set(tensel_fetched_targets "")
+
+macro(tensel_use_installed target package module)
+  list(APPEND tensel_installed_targets ${target})
+  list(APPEND tensel_installed_packages ${package})
+  list(APPEND tensel_installed_modules ${module})
+endmacro()
 
 find_package(hwy 1.0.3 QUIET)
 if(hwy_FOUND)
-  list(APPEND tensel_installed_targets hwy::hwy)
-  list(APPEND tensel_installed_packages hwy)
+  tensel_use_installed(hwy::hwy hwy libhwy)
 else()
   tensel_fetch(highway
     URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz
@@ -23,8 +30,7 @@ endif()
 
 find_package(fmt 9 QUIET)
 if(fmt_FOUND)
-  list(APPEND tensel_installed_targets fmt::fmt)
-  list(APPEND tensel_installed_packages fmt)
+  tensel_use_installed(fmt::fmt fmt fmt)
 else()
   tensel_fetch(fmt
     URL https://github.com/fmtlib/fmt/archive/refs/tags/11.0.2.tar.gz
@@ -35,8 +41,7 @@ endif()
 
 find_package(ZLIB QUIET)
 if(ZLIB_FOUND)
-  list(APPEND tensel_installed_targets ZLIB::ZLIB)
-  list(APPEND tensel_installed_packages ZLIB)
+  tensel_use_installed(ZLIB::ZLIB ZLIB zlib)
 else()
   tensel_fetch(zlib
     URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
