@@ -19,6 +19,8 @@ PROGRAM = Path(os.environ.get("TENSEL_BUILD_DIR", ROOT / "build/release")) / "be
 CPUS = sorted(os.sched_getaffinity(0))
 # Relative to the largest of the values compared.
 TOLERANCE = 2e-4
+# Seconds. Starting and compiling for another worker would be wasted on a case that takes longer.
+TOO_LONG_FOR_ONE_THREAD = 0.01
 
 
 class Worker:
@@ -96,16 +98,20 @@ class Contest:
 
     def fastest_worker(self, engine: str, case: str) -> Worker:
         """Halves the thread count for as long as that is faster."""
+
+        def seconds(worker: Worker) -> float:
+            return worker.time(case, self.duration)["seconds"]
+
         best = self.worker(engine, self.threads or len(CPUS))
-        if self.threads:
-            return best
-        best_seconds = best.time(case, self.duration)["seconds"]
-        while best.threads > 1:
-            fewer = self.worker(engine, best.threads // 2)
-            seconds = fewer.time(case, self.duration)["seconds"]
-            if seconds >= best_seconds:
+        while not self.threads and best.threads > 1:
+            to_beat = seconds(best)
+            if best.threads // 2 == 1 and to_beat > TOO_LONG_FOR_ONE_THREAD:
                 break
-            best, best_seconds = fewer, seconds
+            fewer = self.worker(engine, best.threads // 2)
+            # It must win twice, lest one disturbance cost the engine half of its threads.
+            if seconds(fewer) >= to_beat or seconds(fewer) >= seconds(best):
+                break
+            best = fewer
         return best
 
     def run(self, case: str, engines: Sequence[str]) -> dict[str, Result]:
