@@ -10,11 +10,10 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from importlib import metadata
 from pathlib import Path
 
 from . import cases
-from .contest import CPUS, PROGRAM, ROOT, Contest, Result
+from .contest import CPUS, PROGRAM, ROOT, Contest, Result, interpreter
 
 ENGINES = {
     "tensel": "Tensel",
@@ -66,6 +65,15 @@ def time_text(result: Result | None) -> str:
     return f"{duration_text(result.seconds)} ({result.threads})" if result else NONE
 
 
+def version_text(library: str) -> str:
+    source = f"import importlib.metadata as m; print(m.version('{library}'))"
+    if library == "numpy":
+        blas = "numpy.show_config('dicts')['Build Dependencies']['blas']['name']"
+        source += f"; import numpy; print('with', {blas})"
+    words = subprocess.check_output([interpreter(library), "-c", source], text=True).split()
+    return " ".join([ENGINES[library], *words])
+
+
 class Report:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options = options
@@ -91,11 +99,7 @@ class Report:
         machine = self.machine
         model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         peers = {engine.removesuffix("-compile") for engine in self.options.engines}
-        versions = [
-            f"{ENGINES[name]} {metadata.version(name)}"
-            for name in ("torch", "jax", "numpy")
-            if name in peers
-        ]
+        versions = [version_text(name) for name in ("torch", "jax", "numpy") if name in peers]
         print("# Benchmarks\n")
         print(
             ", ".join([*model[:1], f"{machine['threads']} CPUs", machine["simd"], *versions]) + "."

@@ -60,7 +60,7 @@ MATMULS = [
         *(
             matmul(size, size, size, layout, dtype)
             for size in (64, 128, 256, 512, 1024, 2048)
-            for layout in (("nn", "nt", "tn", "tt") if size in (64, 256, 1024) else ("nn",))
+            for layout in ("nn", "nt", "tn", "tt")
         ),
         matmul(64, 64, 64, "nn", dtype, batch=(64,)),
         matmul(128, 128, 32, "nt", dtype, batch=(48,)),

@@ -23,6 +23,15 @@ TOLERANCE = 2e-4
 TOO_LONG_FOR_ONE_THREAD = 0.01
 
 
+def interpreter(engine: str) -> str:
+    """NumPy may have its own, because beside conda's PyTorch it would use MKL too."""
+    return (
+        os.environ.get("BENCH_NUMPY_PYTHON", sys.executable)
+        if engine == "numpy"
+        else sys.executable
+    )
+
+
 class Worker:
     """An engine's process, confined to as many CPUs as it has threads. It is stopped between its
     turns, so that its spinning threads take nothing from another engine."""
@@ -36,7 +45,7 @@ class Worker:
         environment["BENCH_ENGINE"] = engine
         for library in ("OMP", "MKL", "OPENBLAS"):
             environment[f"{library}_NUM_THREADS"] = str(threads)
-        python = [sys.executable, "-m", "bench.worker", str(folder)]
+        python = [interpreter(engine), "-m", "bench.worker", str(folder)]
         self.process = subprocess.Popen(
             [str(PROGRAM), "serve"] if engine == "tensel-cpp" else python,
             cwd=ROOT,
