@@ -26,9 +26,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/dependencies.cmake)
 
-# Contraction would make results depend on what the compiler chose to inline.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno
-                    -ffunction-sections -fdata-sections)
+# An including project's -ffast-math would lose NaNs and compensated sums. Contraction would make
+# results depend on what the compiler chose to inline.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-fast-math -ffp-contract=off
+                    -fno-math-errno -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
 
 # The static library, the shared one and the tests all use these objects.
@@ -39,11 +40,12 @@ target_compile_definitions(tensel_objects PRIVATE TENSEL_VERSION="${PROJECT_VERS
 target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel_fetched_targets}
                                             nlohmann_json::nlohmann_json)
 
-# Only the kernels repay the code size and build time of -O3.
-target_compile_options(tensel_objects PRIVATE $<$<CONFIG:Release>:-O2>)
+# Only the kernels repay the code size and build time of -O3. An including project that names no
+# build type gets a fast library too.
+set(tensel_optimized $<OR:$<CONFIG:Release,RelWithDebInfo>,$<CONFIG:>>)
+target_compile_options(tensel_objects PRIVATE $<${tensel_optimized}:-O2>)
 file(GLOB_RECURSE tensel_kernel_sources src/backends/cpu/*.cpp)
-set_source_files_properties(${tensel_kernel_sources} PROPERTIES
-                            COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+set_property(SOURCE ${tensel_kernel_sources} PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>)
 
 add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)

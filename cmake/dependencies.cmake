@@ -11,14 +11,21 @@ set(tensel_installed_packages Threads)
 set(tensel_installed_modules "")
 set(tensel_fetched_targets "")
 
+# A project that includes Tensel may have its own copy already.
+macro(tensel_find target)
+  if(NOT TARGET ${target})
+    find_package(${ARGN} QUIET)
+  endif()
+endmacro()
+
 macro(tensel_use_installed target package module)
   list(APPEND tensel_installed_targets ${target})
   list(APPEND tensel_installed_packages ${package})
   list(APPEND tensel_installed_modules ${module})
 endmacro()
 
-find_package(hwy 1.0.3 QUIET)
-if(hwy_FOUND)
+tensel_find(hwy::hwy hwy 1.0.3)
+if(TARGET hwy::hwy)
   tensel_use_installed(hwy::hwy hwy libhwy)
 else()
   tensel_fetch(highway
@@ -28,8 +35,8 @@ else()
   list(APPEND tensel_fetched_targets hwy)
 endif()
 
-find_package(fmt 9 QUIET)
-if(fmt_FOUND)
+tensel_find(fmt::fmt fmt 9)
+if(TARGET fmt::fmt)
   tensel_use_installed(fmt::fmt fmt fmt)
 else()
   tensel_fetch(fmt
@@ -39,8 +46,8 @@ else()
   list(APPEND tensel_fetched_targets fmt)
 endif()
 
-find_package(ZLIB QUIET)
-if(ZLIB_FOUND)
+tensel_find(ZLIB::ZLIB ZLIB)
+if(TARGET ZLIB::ZLIB)
   tensel_use_installed(ZLIB::ZLIB ZLIB zlib)
 else()
   tensel_fetch(zlib
@@ -51,8 +58,8 @@ else()
 endif()
 
 # Header-only, so it is in none of the lists.
-find_package(nlohmann_json 3.10 QUIET)
-if(NOT nlohmann_json_FOUND)
+tensel_find(nlohmann_json::nlohmann_json nlohmann_json 3.10)
+if(NOT TARGET nlohmann_json::nlohmann_json)
   tensel_fetch(nlohmann_json
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)

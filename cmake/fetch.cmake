@@ -4,6 +4,10 @@ include(FetchContent)
 # Downloads a release and adds it as static libraries, which are built only on demand and are not
 # installed. DISABLE names options of the dependency; other arguments go to FetchContent_Declare.
 function(tensel_fetch name)
+  FetchContent_GetProperties(${name} POPULATED added_by_parent_project)
+  if(added_by_parent_project)
+    return()
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" DISABLE)
   message(STATUS "${name} is not installed; fetching it")
   set(CMAKE_POLICY_DEFAULT_CMP0063 NEW)  # It follows our symbol visibility.
