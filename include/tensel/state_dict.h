@@ -35,11 +35,18 @@ class TENSEL_API StateDict {
   auto end() const { return entries_.end(); }
 
  private:
-  size_t lower_bound(std::string_view name) const;
+  size_t bucket_of(std::string_view name) const;
+  void rebuild_index();
 
   std::vector<Entry> entries_;
-  std::vector<size_t> by_name_;
+  /// A hash table of positions in `entries_`.
+  std::vector<size_t> buckets_;
 };
+
+/// Returns a function that copies each tensor of `source` into the one of the same name in
+/// `destination`. A ValueError names every entry that is missing, extra, misshapen or read-only.
+TENSEL_API std::function<void()> prepare_copy(const StateDict& destination,
+                                              const StateDict& source);
 
 /// What a checkpoint can hold: a module, an optimiser, a schedule, a sequence of batches.
 class TENSEL_API Stateful {

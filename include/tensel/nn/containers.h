@@ -39,7 +39,8 @@ class ModuleList : public Module {
   }
 
   void append(const M& module) const {
-    modules_->push_back(register_module(std::to_string(modules_->size()), module));
+    register_module(std::to_string(modules_->size()), module);
+    modules_->push_back(module);
   }
   const M& operator[](int64_t index) const {
     return modules()[detail::child_index(*this, index, modules_->size())];

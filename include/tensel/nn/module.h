@@ -109,11 +109,13 @@ class TENSEL_API Module : public Stateful {
   friend class Layer;
   using Forward = std::function<Tensor(const Module& self, const Tensor& x)>;
 
-  void register_member(std::string name, const Module& child) const;
+  void register_member(std::string name, Module& child) const;
 
   std::shared_ptr<State> state_;
   /// Kept here so that a Layer stays callable after it has been stored as a child.
   std::shared_ptr<const Forward> forward_;
+  /// Set on the handle that `register_module` returns, and on its copies.
+  bool is_member_ = false;
 };
 
 /// Formats the tree of modules as PyTorch does.

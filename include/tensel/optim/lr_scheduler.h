@@ -28,6 +28,7 @@ class TENSEL_API LRScheduler : public Stateful {
 
   /// "last_epoch" and "base_lrs.G". The current rates are in the optimiser's state.
   StateDict state_dict() const override;
+  std::function<void()> prepare_load(const StateDict& state) const override;
 
   struct Schedule;
 
