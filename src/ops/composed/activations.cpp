@@ -1,0 +1,202 @@
+#include "ops/composed/common.h"
+
+namespace tensel {
+
+using namespace composed;
+
+namespace {
+
+Tensors halves(std::string_view operation, const Tensor& x, int64_t dim) {
+  require_floating(operation, x);
+  const int64_t size = size_along(operation, x, dim);
+  require<ShapeError>(size % 2 == 0, "{}: dimension {} must have an even size, got shape {}",
+                      operation, dim, x.shape());
+  return split_with_sizes(x, {size / 2, size / 2}, dim);
+}
+
+/// `scale * x` above 0, and otherwise `alpha * scale * expm1(rate * x)`.
+Tensor exponential_unit(const char* operation, const Tensor& input, double alpha, double scale,
+                        double rate) {
+  require_floating(operation, input);
+  return pointwise_unary(
+      operation, input,
+      [=](const Tensor& x) { return where(x > 0, x * scale, expm1(x * rate) * (alpha * scale)); },
+      [=](const Tensor& upstream, const Tensor& x) {
+        // The unused branch must stay finite, or the second derivative would be 0 * inf.
+        const Tensor below = exp(where(x > 0, 0, x) * rate) * (alpha * scale * rate);
+        return upstream * where(x > 0, scale, below);
+      });
+}
+
+/// `tanh(softplus(x))` with one exponential. From 20 up it is 1 in every dtype.
+Tensor mish_gate(const Tensor& x) {
+  const Tensor e = exp(clamp(x, {}, 20));
+  const Tensor n = e * (e + 2);
+  return n / (n + 2);
+}
+
+Tensor hard_gate(const Tensor& x) { return clamp(x + 3, 0, 6) / 6; }
+
+/// Drops the elements that share an index in the first `independent_dims` dimensions together.
+Tensor drop(std::string_view operation, const Tensor& x, double p, bool training,
+            int64_t independent_dims) {
+  require<ValueError>(p >= 0 && p <= 1, "{}: p must be in [0, 1], got {}", operation, p);
+  if (!training || p == 0) return x;
+  require_floating(operation, x);
+  Shape shape = x.shape();
+  for (int64_t dim = independent_dims; dim < x.dim(); ++dim) shape[dim] = 1;
+  const Tensor keep = rand(shape, {float32, x.device()}) >= p;
+  const double scale = p < 1 ? 1 / (1 - p) : 0;
+  return fused_over(x, [&] { return (widened(x) * keep * scale).to(x.dtype()); });
+}
+
+Tensor drop_channels(std::string_view operation, const Tensor& x, double p, bool training,
+                     int64_t spatial_dims) {
+  const int64_t leading = x.dim() - spatial_dims;
+  require<ShapeError>(leading == 1 || leading == 2, "{}: needs rank {} or {}, got shape {}",
+                      operation, spatial_dims + 1, spatial_dims + 2, x.shape());
+  return drop(operation, x, p, training, leading);
+}
+
+}  // namespace
+
+Tensor glu(const Tensor& x, int64_t dim) {
+  const Tensors parts = halves("glu", x, dim);
+  return fused_over(x, [&] { return parts[0] * sigmoid(parts[1]); });
+}
+
+Tensor swiglu(const Tensor& x, int64_t dim) {
+  const Tensors parts = halves("swiglu", x, dim);
+  return swiglu(parts[0], parts[1]);
+}
+
+Tensor swiglu(const Tensor& gate, const Tensor& up) {
+  require_shape("swiglu", "up", up, gate.shape());
+  return fused_over(gate, [&] { return silu(gate) * up; });
+}
+
+Tensor leaky_relu(const Tensor& input, double negative_slope) {
+  require_floating("leaky_relu", input);
+  const auto leak = [=](const Tensor& values, const Tensor& x) {
+    return where(x > 0, values, values * negative_slope);
+  };
+  return pointwise_unary("leaky_relu", input, [&](const Tensor& x) { return leak(x, x); }, leak);
+}
+
+Tensor prelu(const Tensor& x, const Tensor& weight) {
+  require_floating("prelu", x);
+  const int64_t channels = x.dim() < 2 ? 1 : x.size(1);
+  require<ShapeError>(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels),
+                      "prelu: needs one slope or one for each of {} channels, got shape {}",
+                      channels, weight.shape());
+  const Tensor slope = weight.numel() == 1 ? weight.reshape({}) : along(weight, 1, x.dim());
+  return pointwise(
+      "prelu", {x, slope}, [](const Tensors& in) { return where(in[0] > 0, in[0], in[0] * in[1]); },
+      [](const Tensor& upstream, const Tensors& in, size_t which) {
+        if (which == 0) return where(in[0] > 0, upstream, upstream * in[1]);
+        return where(in[0] > 0, 0, upstream * in[0]);
+      });
+}
+
+Tensor relu6(const Tensor& x) { return hardtanh(x, 0, 6); }
+
+Tensor elu(const Tensor& x, double alpha) { return exponential_unit("elu", x, alpha, 1, 1); }
+
+Tensor selu(const Tensor& x) {
+  return exponential_unit("selu", x, 1.6732632423543772848, 1.0507009873554804934, 1);
+}
+
+Tensor celu(const Tensor& x, double alpha) {
+  require<ValueError>(alpha != 0, "celu: alpha must not be 0");
+  return exponential_unit("celu", x, alpha, 1, 1 / alpha);
+}
+
+Tensor softplus(const Tensor& input, double beta, double threshold) {
+  require_floating("softplus", input);
+  require<ValueError>(beta != 0, "softplus: beta must not be 0");
+  return pointwise_unary(
+      "softplus", input,
+      [=](const Tensor& x) {
+        const Tensor z = x * beta;
+        return where(z > threshold, x, (relu(z) + softplus_excess(z)) / beta);
+      },
+      [=](const Tensor& upstream, const Tensor& x) {
+        const Tensor z = x * beta;
+        return where(z > threshold, upstream, upstream * sigmoid(z));
+      });
+}
+
+Tensor softsign(const Tensor& input) {
+  require_floating("softsign", input);
+  return pointwise_unary(
+      "softsign", input, [](const Tensor& x) { return x / (abs(x) + 1); },
+      [](const Tensor& upstream, const Tensor& x) {
+        return upstream * square(reciprocal(abs(x) + 1));
+      });
+}
+
+Tensor mish(const Tensor& input) {
+  require_floating("mish", input);
+  return pointwise_unary(
+      "mish", input, [](const Tensor& x) { return x * mish_gate(x); },
+      [](const Tensor& upstream, const Tensor& x) {
+        const Tensor gate = mish_gate(x);
+        return upstream * (gate + x * (sigmoid(x) * (1 - square(gate))));
+      });
+}
+
+Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
+  require<ValueError>(min_val <= max_val,
+                      "hardtanh: min_val must not exceed max_val, got {} and {}", min_val, max_val);
+  if (!is_floating_point(input.dtype())) {
+    return clamp(input, Scalar(min_val).to<int64_t>(), Scalar(max_val).to<int64_t>());
+  }
+  return pointwise_unary(
+      "hardtanh", input, [=](const Tensor& x) { return clamp(x, min_val, max_val); },
+      [=](const Tensor& upstream, const Tensor& x) {
+        return where((x <= min_val) | (x >= max_val), 0, upstream);
+      });
+}
+
+Tensor hardsigmoid(const Tensor& input) {
+  require_floating("hardsigmoid", input);
+  return pointwise_unary(
+      "hardsigmoid", input, hard_gate,
+      [](const Tensor& upstream, const Tensor& x) { return where(abs(x) < 3, upstream / 6, 0); });
+}
+
+Tensor hardswish(const Tensor& input) {
+  require_floating("hardswish", input);
+  return pointwise_unary(
+      "hardswish", input, [](const Tensor& x) { return x * hard_gate(x); },
+      [](const Tensor& upstream, const Tensor& x) {
+        return upstream * where(x <= -3, 0, where(x >= 3, 1, x / 3 + 0.5));
+      });
+}
+
+Tensor logsigmoid(const Tensor& input) {
+  require_floating("logsigmoid", input);
+  return pointwise_unary(
+      "logsigmoid", input, [](const Tensor& x) { return minimum(x, 0) - softplus_excess(x); },
+      [](const Tensor& upstream, const Tensor& x) { return upstream * sigmoid(-x); });
+}
+
+Tensor dropout(const Tensor& x, double p, bool training) {
+  return drop("dropout", x, p, training, x.dim());
+}
+
+Tensor dropout1d(const Tensor& x, double p, bool training) {
+  return drop_channels("dropout1d", x, p, training, 1);
+}
+
+Tensor dropout2d(const Tensor& x, double p, bool training) {
+  require<ShapeError>(x.dim() == 3 || x.dim() == 4, "dropout2d: needs rank 3 or 4, got shape {}",
+                      x.shape());
+  return drop("dropout2d", x, p, training, 2);
+}
+
+Tensor dropout3d(const Tensor& x, double p, bool training) {
+  return drop_channels("dropout3d", x, p, training, 3);
+}
+
+}  // namespace tensel

@@ -1,0 +1,199 @@
+#include "ops/composed/common.h"
+
+namespace tensel {
+
+using namespace composed;
+
+namespace {
+
+struct Moments {
+  Tensor mean;
+  /// Biased.
+  Tensor variance;
+};
+
+/// Two passes, because `mean(x^2) - mean(x)^2` cancels.
+Moments moments_of(const Tensor& x, const Dims& dims) {
+  const Tensor center = fused_over(x, [&] { return mean(widened(x), dims, true); });
+  return {center, fused_over(x, [&] { return mean(square(x - center), dims, true); })};
+}
+
+/// A scale and a shift that broadcast to the input. Either may be undefined.
+struct Affine {
+  Tensor weight;
+  Tensor bias;
+};
+
+Tensor standardize(const Tensor& x, const Moments& moments, const Affine& affine, double eps) {
+  Tensor scale = rsqrt(moments.variance + eps);
+  if (affine.weight.defined()) scale = scale * affine.weight;
+  return fused_over(x, [&] {
+    const Tensor centered = x - moments.mean;
+    return (affine.bias.defined() ? addcmul(affine.bias, centered, scale) : centered * scale)
+        .to(x.dtype());
+  });
+}
+
+/// The gradients for x, weight and bias, from two sums over the input and one more pass.
+Tensors standardize_gradients(const BackwardContext& context, const Dims& dims, double eps) {
+  const Tensor& upstream = context.grad_outputs[0];
+  const Tensor& x = context.saved[0];
+  const Tensor& weight = context.saved[1];
+  // The saved moments have no history, which a higher derivative needs.
+  const Moments moments =
+      is_grad_enabled() ? moments_of(x, dims) : Moments{context.saved[2], context.saved[3]};
+  const Shape& per_group = moments.mean.shape();
+  const Shape per_scale = broadcast_shapes(per_group, weight.shape());
+  const Tensor inverse_std = rsqrt(moments.variance + eps);
+  const Tensor total = fused_over(x, [&] { return sum_to_size(widened(upstream), per_scale); });
+  const Tensor correlation = inverse_std * fused_over(x, [&] {
+                               return sum_to_size(upstream * (x - moments.mean), per_scale);
+                             });
+
+  Tensors gradients(3);
+  if (context.needs_input_grad[0]) {
+    int64_t count = 1;
+    for (const int64_t dim : dims) count *= x.size(dim);
+    const Tensor scale = weight * inverse_std;
+    const Tensor shift = sum_to_size(total * scale, per_group) / count;
+    const Tensor slope = sum_to_size(correlation * scale, per_group) * inverse_std / count;
+    gradients[0] = fused_over(
+        x, [&] { return (upstream * scale - shift - (x - moments.mean) * slope).to(x.dtype()); });
+  }
+  if (context.needs_input_grad[1]) gradients[1] = sum_to_size(correlation, weight.shape());
+  if (context.needs_input_grad[2]) gradients[2] = sum_to_size(total, weight.shape());
+  return gradients;
+}
+
+struct Standardized {
+  Tensor result;
+  Moments moments;
+};
+
+/// Standardises `x` by its own moments over `dims`.
+Standardized standardize_over(const char* operation, const Tensor& x, const Dims& dims,
+                              const Affine& affine, double eps) {
+  Tensor weight = affine.weight;
+  if (!weight.defined()) {
+    weight = affine.bias.defined() ? ones_like(affine.bias)
+                                   : ones({}, {working_dtype(x.dtype()), x.device()});
+  }
+  const Tensor bias = affine.bias.defined() ? affine.bias : zeros_like(weight);
+  Moments moments;
+  const auto forward = [&] {
+    moments = moments_of(x, dims);
+    return ForwardResult{{standardize(x, moments, affine, eps)},
+                         {x, weight, moments.mean, moments.variance}};
+  };
+  const auto backward = [dims, eps](const BackwardContext& context) {
+    return standardize_gradients(context, dims, eps);
+  };
+  const Tensors outputs = custom_op(operation, {x, weight, bias}, forward, backward);
+  return {outputs[0], moments};
+}
+
+void check_input(std::string_view operation, const Tensor& x, int64_t least_rank, double eps) {
+  require_floating(operation, x);
+  require<ShapeError>(x.dim() >= least_rank, "{}: needs rank {} or more, got shape {}", operation,
+                      least_rank, x.shape());
+  require<ValueError>(eps >= 0, "{}: eps must not be negative, got {}", operation, eps);
+}
+
+/// A [C] tensor, checked, in the working dtype, and viewed so that it broadcasts to `x`.
+Tensor per_channel(std::string_view operation, std::string_view name, const Tensor& values,
+                   const Tensor& x) {
+  if (!values.defined()) return {};
+  require_floating(operation, values);
+  require_shape(operation, name, values, {x.size(1)});
+  return along(values.to(working_dtype(x.dtype())), 1, x.dim());
+}
+
+Affine channel_affine(std::string_view operation, const Tensor& x, const Tensor& weight,
+                      const Tensor& bias) {
+  return {per_channel(operation, "the weight", weight, x),
+          per_channel(operation, "the bias", bias, x)};
+}
+
+Dims dims_from(int64_t first, int64_t rank) {
+  Dims dims;
+  for (int64_t dim = first; dim < rank; ++dim) dims.push_back(dim);
+  return dims;
+}
+
+/// Batch and instance normalisation, which differ in the `dims` that a statistic is taken over.
+Tensor channel_norm(const char* operation, const Tensor& x, const Dims& dims,
+                    const Moments& running, const BatchNormOptions& options) {
+  const Affine affine = channel_affine(operation, x, options.weight, options.bias);
+  const Moments stored{per_channel(operation, "running_mean", running.mean, x),
+                       per_channel(operation, "running_var", running.variance, x)};
+  const bool tracked = running.mean.defined();
+  require<ValueError>(tracked == running.variance.defined(),
+                      "{}: running_mean and running_var must be given together", operation);
+  if (!options.training) {
+    require<ValueError>(tracked, "{}: needs running_mean and running_var outside training",
+                        operation);
+    return standardize(x, stored, affine, options.eps);
+  }
+
+  int64_t count = 1;
+  for (const int64_t dim : dims) count *= x.size(dim);
+  require<ValueError>(count != 1,
+                      "{}: training needs more than one value for each statistic, got shape {}",
+                      operation, x.shape());
+  const auto [result, moments] = standardize_over(operation, x, dims, affine, options.eps);
+  if (tracked && x.numel() > 0) {
+    const NoGrad no_recording;
+    const auto update = [&](const Tensor& average, const Tensor& statistic) {
+      const Tensor value = mean(statistic, 0).reshape(average.shape());
+      average.copy_(moving_average(widened(average), value, options.momentum));
+    };
+    update(running.mean, moments.mean);
+    update(running.variance,
+           moments.variance * (static_cast<double>(count) / static_cast<double>(count - 1)));
+  }
+  return result;
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                  const BatchNormOptions& options) {
+  check_input("batch_norm", x, 2, options.eps);
+  Dims dims = dims_from(0, x.dim());
+  dims.erase(1);
+  return channel_norm("batch_norm", x, dims, {running_mean, running_var}, options);
+}
+
+Tensor instance_norm(const Tensor& x, const InstanceNormOptions& options) {
+  check_input("instance_norm", x, 3, options.eps);
+  return channel_norm(
+      "instance_norm", x, dims_from(2, x.dim()), {options.running_mean, options.running_var},
+      {options.weight, options.bias, options.use_input_stats, options.momentum, options.eps});
+}
+
+Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, const Tensor& bias,
+                  double eps) {
+  check_input("group_norm", x, 2, eps);
+  require<ValueError>(num_groups > 0, "group_norm: num_groups must be positive, got {}",
+                      num_groups);
+  require<ShapeError>(x.size(1) % num_groups == 0,
+                      "group_norm: {} groups must divide the channels, got shape {}", num_groups,
+                      x.shape());
+  // Splitting a dimension is a view in every layout.
+  const Shape groups{num_groups, x.size(1) / num_groups};
+  Affine affine = channel_affine("group_norm", x, weight, bias);
+  for (Tensor* values : {&affine.weight, &affine.bias}) {
+    if (values->defined()) *values = unflatten(*values, 0, groups);
+  }
+  const Dims dims = dims_from(2, x.dim() + 1);
+  return standardize_over("group_norm", unflatten(x, 1, groups), dims, affine, eps)
+      .result.reshape(x.shape());
+}
+
+Tensor normalize(const Tensor& x, double p, const IntList& dims, double eps) {
+  require_floating("normalize", x);
+  const Tensor wide = widened(x);
+  return (wide / clamp(norm(wide, p, dims, true), eps)).to(x.dtype());
+}
+
+}  // namespace tensel
