@@ -29,11 +29,12 @@ Tensor checksum(const Tensor& tensor) { return (tensor * wave(tensor.shape(), 0.
 template <class M, class F>
 Layer calling(const M& module, F function) {
   struct Adapter : Module {
+    Adapter(const M& module, F call) : Module(module), inner(module), function(call) {}
     M inner;
     F function;
     Tensor operator()(const Tensor& x) const { return function(inner, x); }
   };
-  return Adapter{module, module, function};
+  return Adapter(module, function);
 }
 
 Tensor flat(const AttentionResult& result) {
@@ -172,8 +173,8 @@ std::vector<Case> cases() {
   };
 }
 
-template <class Forward>
-void expect_reference(const Case& test, const Reference& reference, const Forward& forward) {
+void expect_reference(const Case& test, const Reference& reference,
+                      const std::function<Tensor(const Tensor&)>& forward) {
   const Layer& layer = test.layer;
   ASSERT_EQ(layer.type_name(), reference.type_name);
   layer.to(float64);

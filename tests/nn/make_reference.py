@@ -123,7 +123,10 @@ CASES = [
     (attend(nn.MultiheadAttention(4, 2), attn_mask=CAUSAL, need_weights=False), (3, 2, 4)),
     (attend(nn.MultiheadAttention(4, 2), attn_mask=CAUSAL, **PADDED, **NO_WEIGHTS), (3, 2, 4)),
     (attend(nn.MultiheadAttention(4, 2, bias=False), attn_mask=wave((4, 3, 3), 9)), (3, 2, 4)),
-    (attend(nn.MultiheadAttention(4, 2, 0, True, True, True), attn_mask=CAUSAL, **PADDED), (3, 2, 4)),
+    (
+        attend(nn.MultiheadAttention(4, 2, 0, True, True, True), attn_mask=CAUSAL, **PADDED),
+        (3, 2, 4),
+    ),
     (cross(nn.MultiheadAttention(4, 2, batch_first=True), 4, 4), (2, 3, 4)),
     (cross(nn.MultiheadAttention(4, 2, kdim=3, vdim=2, batch_first=True), 3, 2), (2, 3, 4)),
     (against(nn.CrossEntropyLoss(WEIGHT, label_smoothing=0.1), CLASSES), (2, 3)),

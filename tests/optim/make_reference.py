@@ -26,7 +26,11 @@ SCHEDULES = [
     lambda o: lr.LinearLR(o, 1, 0, 4),
     lambda o: lr.ConstantLR(o, 0.25, 3),
     lambda o: lr.LambdaLR(o, lambda epoch: 1 / (1 + epoch)),
-    lambda o: lr.SequentialLR(o, [lr.LinearLR(o, 0.1, 1, 3), lr.CosineAnnealingLR(o, 4, 0.1), lr.ExponentialLR(o, 0.5)], [3, 8]),
+    lambda o: lr.SequentialLR(
+        o,
+        [lr.LinearLR(o, 0.1, 1, 3), lr.CosineAnnealingLR(o, 4, 0.1), lr.ExponentialLR(o, 0.5)],
+        [3, 8],
+    ),
 ]
 
 

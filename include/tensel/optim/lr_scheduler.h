@@ -36,7 +36,7 @@ class TENSEL_API LRScheduler : public Stateful {
   LRScheduler(const Optimizer& optimizer, Schedule schedule);
 
  private:
-  friend class SequentialLR;
+  friend struct SequentialLR;
   struct State;
   std::shared_ptr<const State> state_;
 };
