@@ -23,8 +23,8 @@ class TENSEL_API Allocator {
 /// Memory straight from the C++ run time.
 TENSEL_API std::shared_ptr<Allocator> system_allocator();
 
-/// Keeps freed blocks for reuse. The bytes it holds idle never exceed the most that were in use
-/// at once. The default allocator is a pool over the system allocator.
+/// Keeps freed blocks for reuse. The bytes it holds idle never exceed twice the most that were in
+/// use at once. The default allocator is a pool over the system allocator.
 TENSEL_API std::shared_ptr<Allocator> pooled_allocator(std::shared_ptr<Allocator> upstream);
 
 TENSEL_API std::shared_ptr<Allocator> get_allocator();

@@ -9,7 +9,7 @@ namespace tensel {
 TENSEL_API std::string_view version();
 
 /// How many threads an operation may use, the caller's included. Results do not depend on it.
-/// The default is the number of CPUs that the process may run on.
+/// The default is TENSEL_NUM_THREADS, or else the number of CPUs that the process may run on.
 TENSEL_API int get_num_threads();
 TENSEL_API void set_num_threads(int count);
 

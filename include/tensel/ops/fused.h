@@ -25,7 +25,7 @@ TENSEL_API Tensor cross_entropy_rows(const Tensor& logits, const Tensor& target,
 /// Normalises over the trailing dimensions, whose sizes must be `normalized_shape`.
 TENSEL_API Tensor layer_norm(const Tensor& x, const IntList& normalized_shape,
                              const Tensor& weight = {}, const Tensor& bias = {}, double eps = 1e-5);
-/// `eps` defaults to the dtype's machine epsilon.
+/// `eps` defaults to the machine epsilon of float64, or of float32 for the narrower dtypes.
 TENSEL_API Tensor rms_norm(const Tensor& x, const IntList& normalized_shape,
                            const Tensor& weight = {}, std::optional<double> eps = {});
 
