@@ -1,0 +1,134 @@
+// The weight gradient of a convolution: a product whose depth runs over all windows.
+
+#include <algorithm>
+
+#include "backends/cpu/correlation.h"
+#include "backends/cpu/gemm.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/padded_image.h"
+#include "backends/cpu/simd/windows.h"
+#include "core/element.h"
+
+namespace tensel::cpu {
+namespace {
+
+/// Both operands channels-last, the input with its padding.
+struct Images {
+  Correlation correlation;
+  ScratchPlan scratch;
+  PaddedImage x;
+  PaddedImage y;
+  /// Of the windows in `x`.
+  Layout starts;
+
+  Images(const prim::Window& window, const KernelRequest& request)
+      : correlation(forward_correlation(window)),
+        x(request.inputs[0], footprint_of({correlation}).first, footprint_of({correlation}).end,
+          scratch),
+        y(request.inputs[1], Dims::filled(window.output.size(), 0), window.output, scratch),
+        starts(window_starts(correlation, request.inputs[0].dtype, request.inputs[0].shape[0],
+                             x.strides())) {}
+};
+
+/// Each piece of the lines sums into its own [taps][channels], and the pieces are added in order.
+template <class T>
+KernelPointer depthwise_kernel(Images images, const KernelRequest& request) {
+  const std::vector<int64_t> taps =
+      tap_offsets(images.correlation, &Sweep::Tap::shift, images.x.strides());
+  const int64_t channels = request.inputs[0].shape[1];
+  const int64_t length = images.starts.shape.back();
+  const int64_t lines = images.starts.numel() / length;
+  const int64_t size = std::ssize(taps) * channels;
+  const int64_t pieces =
+      std::clamp<int64_t>(lines * length / 512, 1, std::clamp<int64_t>(lines, 1, 128));
+  const size_t sums_at = images.scratch.add(sizeof(T) * pieces * size);
+  const Partition partition(
+      pieces, 0.04 * static_cast<double>(size * length * lines) / static_cast<double>(pieces));
+
+  const auto run = [=, loops = window_loops<T>()](const Launch& launch) {
+    const auto* x = reinterpret_cast<const T*>(images.x.prepare(launch.inputs[0], launch.scratch));
+    const auto* y = reinterpret_cast<const T*>(images.y.prepare(launch.inputs[1], launch.scratch));
+    auto* sums = reinterpret_cast<T*>(launch.scratch + sums_at);
+    const Layout& starts = images.starts;
+    partition.run([&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t piece = begin; piece < end; ++piece) {
+        std::fill_n(sums + piece * size, size, T{0});
+        for (int64_t line = lines * piece / pieces; line < lines * (piece + 1) / pieces; ++line) {
+          loops.depthwise_weight_grad({x + offset_of(starts, starts.rank() - 1, line),
+                                       starts.strides.back(), length, taps, channels},
+                                      y + line * length * channels, sums + piece * size);
+        }
+      }
+    });
+    for (int64_t piece = 1; piece < pieces; ++piece) {
+      for (int64_t i = 0; i < size; ++i) sums[i] += sums[piece * size + i];
+    }
+    copy_block(block_of(launch.output<T>(0), 1, std::ssize(taps)), block_of(sums, channels),
+               std::ssize(taps), channels, sizeof(T));
+  };
+  return make_kernel(run, images.scratch.bytes());
+}
+
+/// For each group, rows are [taps..., input channel], and columns are the output channels.
+template <class T>
+KernelPointer product_kernel(const Images& images, const prim::ConvWeightGrad& conv,
+                             const KernelRequest& request) {
+  const Layout& weight = request.outputs[0];
+  const int64_t inputs = weight.shape[1];
+  const int64_t outputs = weight.shape[0] / conv.groups;
+  const Dims& strides = images.x.strides();
+
+  GemmShape shape;
+  shape.a_batch = {weight.dtype, {conv.groups}, {inputs}};
+  shape.b_batch = {weight.dtype, {conv.groups}, {outputs}};
+  shape.a_rows = {weight.dtype, conv.window.kernel, {}};
+  Layout result{weight.dtype, {conv.groups}, {outputs * weight.strides[0]}};
+  int64_t corner = 0;
+  for (size_t axis = 0; axis < conv.window.kernel.size(); ++axis) {
+    shape.a_rows.strides.push_back(conv.window.dilation[axis] * strides[axis + 2]);
+    corner -= conv.window.before[axis] * strides[axis + 2];
+  }
+  shape.a_rows.shape.push_back(inputs);
+  shape.a_rows.strides.push_back(1);
+  result.shape.append(shape.a_rows.shape);
+  result.shape.push_back(outputs);
+  result.strides.append(weight.strides.slice(2, weight.rank()));
+  result.strides.append({weight.strides[1], weight.strides[0]});
+
+  Layout starts = images.starts;
+  if (collapse(std::span(&starts, 1), 0, starts.rank()) == 0) starts = {starts.dtype, {1}, {1}};
+  shape.segment_length = starts.shape.back();
+  shape.a_step = starts.strides.back();
+  shape.segments.clear();
+  for (int64_t line = 0; line * shape.segment_length < starts.numel(); ++line)
+    shape.segments.push_back(corner + offset_of(starts, starts.rank() - 1, line));
+  shape.columns = outputs;
+  shape.b_row_step = weight.shape[0];
+  shape.b_column_step = 1;
+
+  const Gemm<T> gemm(std::move(shape), copy_program(weight.dtype), {result});
+  const size_t own_bytes = round_up<size_t>(gemm.scratch_bytes(), 128);
+  const auto run = [=](const Launch& launch) {
+    const auto* x =
+        reinterpret_cast<const T*>(images.x.prepare(launch.inputs[0], launch.scratch + own_bytes));
+    const auto* y =
+        reinterpret_cast<const T*>(images.y.prepare(launch.inputs[1], launch.scratch + own_bytes));
+    gemm.run(x, y, operands_of(launch, 2), launch.scratch);
+  };
+  return make_kernel(run, own_bytes + images.scratch.bytes());
+}
+
+}  // namespace
+
+KernelPointer prepare(const prim::ConvWeightGrad& primitive, const KernelRequest& request) {
+  const Images images(primitive.window, request);
+  const Layout& weight = request.outputs[0];
+  const bool is_depthwise =
+      primitive.groups > 1 && weight.shape[0] == primitive.groups && weight.shape[1] == 1;
+  return with_float_type(weight.dtype, [&]<class T>(T) {
+    return is_depthwise ? depthwise_kernel<T>(images, request)
+                        : product_kernel<T>(images, primitive, request);
+  });
+}
+
+}  // namespace tensel::cpu

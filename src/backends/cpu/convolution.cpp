@@ -1,0 +1,261 @@
+// Convolution and its input gradient. Each is a product whose rows of A are windows that are read
+// in place in a padded channels-last image, so there is no im2col buffer.
+
+#include <algorithm>
+#include <optional>
+
+#include "backends/cpu/correlation.h"
+#include "backends/cpu/gemm.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/padded_image.h"
+#include "backends/cpu/simd/windows.h"
+
+namespace tensel::cpu {
+namespace {
+
+/// The weight as a matrix [source channel, result channel] for each group and tap.
+struct WeightMatrices {
+  int64_t groups;
+  int64_t rows;
+  int64_t columns;
+  int64_t group_step;
+  int64_t row_step;
+  int64_t column_step;
+
+  WeightMatrices(const Layout& weight, int64_t group_count, bool is_transposed)
+      : groups(group_count),
+        rows(weight.shape[1]),
+        columns(weight.shape[0] / groups),
+        group_step(columns * weight.strides[0]),
+        row_step(weight.strides[1]),
+        column_step(weight.strides[0]) {
+    if (!is_transposed) return;
+    std::swap(rows, columns);
+    std::swap(row_step, column_step);
+  }
+
+  bool is_depthwise() const { return rows == 1 && columns == 1 && groups > 1; }
+};
+
+/// Taps that follow each other in memory become one segment.
+void set_segments(GemmShape& shape, const std::vector<int64_t>& taps, int64_t channels,
+                  size_t taps_per_line) {
+  const bool lines_are_adjacent =
+      taps_per_line > 1 && taps.size() > 1 && taps[1] - taps[0] == channels;
+  const size_t merged = lines_are_adjacent ? taps_per_line : 1;
+  shape.segments.clear();
+  for (size_t tap = 0; tap < taps.size(); tap += merged) shape.segments.push_back(taps[tap]);
+  shape.segment_length = channels * static_cast<int64_t>(merged);
+}
+
+/// One correlation: the whole convolution, or one phase of an input gradient.
+template <class T>
+class Phase {
+ public:
+  Phase(const Correlation& correlation, const WeightMatrices& weight, const Dims& source_strides,
+        const KernelRequest& request)
+      : weight_(weight),
+        tiles_(tiles<T>()),
+        windows_(window_loops<T>()),
+        source_taps_(tap_offsets(correlation, &Sweep::Tap::shift, source_strides)),
+        weight_taps_(tap_offsets(correlation, &Sweep::Tap::index, request.inputs[1].strides)),
+        starts_(
+            window_starts(correlation, dtype_of<T>(), request.inputs[0].shape[0], source_strides)) {
+    std::vector<Layout> layouts = operand_layouts(request, 2);
+    for (Layout& layout : layouts) operand_offsets_.push_back(restrict_to(correlation, layout));
+    if (weight.is_depthwise()) {
+      epilogue_.emplace(epilogue_of(request), std::move(layouts), ProgramLoop::Tile::FirstInput);
+      const double per_element =
+          0.04 * static_cast<double>(source_taps_.size()) + epilogue_->nanoseconds_per_element();
+      lines_ = Partition(starts_.numel() / starts_.shape.back(),
+                         per_element * static_cast<double>(starts_.shape.back() * weight.groups));
+      windows_at_once_ = std::max<int64_t>(2048 / weight.groups / 7, 1) * 7;
+      return;
+    }
+    GemmShape shape;
+    shape.a_batch = {starts_.dtype, {weight.groups}, {weight.rows}};
+    shape.b_batch = {starts_.dtype, {weight.groups}, {packed_elements() / weight.groups}};
+    shape.a_rows = starts_;
+    set_segments(shape, source_taps_, weight.rows, correlation.back().taps.size());
+    shape.columns = weight.columns;
+    shape.is_b_packed = true;
+    gemm_.emplace(std::move(shape), epilogue_of(request), std::move(layouts));
+  }
+
+  int64_t packed_elements() const {
+    return std::ssize(weight_taps_) * weight_.groups *
+           (weight_.is_depthwise() ? 1
+                                   : weight_.rows * round_up(weight_.columns, tiles_.panel_width));
+  }
+
+  size_t scratch_bytes() const {
+    return gemm_ ? gemm_->scratch_bytes() : line_bytes() * lines_.threads();
+  }
+
+  void pack(const T* weight, T* packed) const {
+    const int64_t taps = std::ssize(weight_taps_);
+    if (weight_.is_depthwise()) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        copy_block(block_of(packed + tap * weight_.groups, 0),
+                   block_of(weight + weight_taps_[tap], 0, weight_.group_step), 1, weight_.groups,
+                   sizeof(T));
+      }
+      return;
+    }
+    const int64_t width = tiles_.panel_width;
+    const int64_t panels = ceil_div(weight_.columns, width);
+    const int64_t panel_size = taps * weight_.rows * width;
+    Partition(weight_.groups * panels, 0.5 * static_cast<double>(panel_size))
+        .run([&](int64_t begin, int64_t end, int /*thread*/) {
+          for (int64_t panel = begin; panel < end; ++panel) {
+            const int64_t column = panel % panels * width;
+            const T* from =
+                weight + panel / panels * weight_.group_step + column * weight_.column_step;
+            for (int64_t tap = 0; tap < taps; ++tap) {
+              tiles_.pack(from + weight_taps_[tap], weight_.row_step, weight_.column_step,
+                          weight_.rows, std::min(width, weight_.columns - column),
+                          packed + panel * panel_size + tap * weight_.rows * width, panel_size);
+            }
+          }
+        });
+  }
+
+  void run(const T* source, const T* packed, Operands operands, std::byte* scratch) const {
+    for (size_t i = 0; i < operand_offsets_.size(); ++i) operands[i] += operand_offsets_[i];
+    if (gemm_) return gemm_->run(source, packed, operands, scratch);
+    const int64_t length = starts_.shape.back();
+    const int64_t channels = weight_.groups;
+    lines_.run([&](int64_t begin, int64_t end, int thread) {
+      T* sums = reinterpret_cast<T*>(scratch + thread * line_bytes());
+      for (int64_t line = begin; line < end; ++line) {
+        const T* image = source + offset_of(starts_, starts_.rank() - 1, line);
+        for (int64_t first = 0; first < length; first += windows_at_once_) {
+          const int64_t count = std::min(windows_at_once_, length - first);
+          windows_.depthwise({image + first * starts_.strides.back(), starts_.strides.back(), count,
+                              source_taps_, channels},
+                             packed, sums);
+          epilogue_->run(operands, line * length + first, count, 0, channels,
+                         block_of(sums, channels));
+        }
+      }
+    });
+  }
+
+ private:
+  /// Turns an operand [N, C, spatial...] into this phase's part of it, as [group, N, spatial...,
+  /// channel of the group], or with no groups if depthwise. Returns the part's offset in bytes.
+  int64_t restrict_to(const Correlation& correlation, Layout& layout) const {
+    int64_t offset = 0;
+    for (size_t axis = 0; axis < correlation.size(); ++axis) {
+      offset += correlation[axis].first_result * layout.strides[axis + 2];
+      layout.shape[axis + 2] = correlation[axis].count;
+      layout.strides[axis + 2] *= correlation[axis].result_step;
+    }
+    layout = permuted(layout, channels_last_order(layout.rank()));
+    if (!weight_.is_depthwise()) {
+      layout.shape.back() = weight_.columns;
+      layout.shape.insert(0, weight_.groups);
+      layout.strides.insert(0, weight_.columns * layout.strides.back());
+    }
+    return offset * layout.element_bytes();
+  }
+
+  size_t line_bytes() const {
+    return round_up<size_t>(sizeof(T) * windows_at_once_ * weight_.groups, 128);
+  }
+
+  WeightMatrices weight_;
+  Tiles<T> tiles_;
+  WindowLoops<T> windows_;
+  std::vector<int64_t> source_taps_;
+  std::vector<int64_t> weight_taps_;
+  Layout starts_;
+  std::vector<int64_t> operand_offsets_;
+  std::optional<Gemm<T>> gemm_;
+  // In place of the product, if depthwise.
+  std::optional<ProgramLoop> epilogue_;
+  Partition lines_;
+  int64_t windows_at_once_ = 0;
+};
+
+template <class T>
+class ConvKernel final : public Kernel {
+ public:
+  ConvKernel(const KernelRequest& request, const std::vector<Correlation>& correlations,
+             const WeightMatrices& weight)
+      : source_(request.inputs[0], footprint_of(correlations).first, footprint_of(correlations).end,
+                shared_),
+        is_weight_stable_((request.stable_inputs & 2) != 0) {
+    uint64_t format = 0;
+    mix_hash(format, request.inputs[1]);
+    for (const Correlation& correlation : correlations) {
+      const Phase<T>& phase = phases_.emplace_back(correlation, weight, source_.strides(), request);
+      own_bytes_ = std::max(own_bytes_, round_up<size_t>(phase.scratch_bytes(), 128));
+      packed_bytes_ += sizeof(T) * phase.packed_elements();
+      for (const int64_t tap :
+           tap_offsets(correlation, &Sweep::Tap::index, request.inputs[1].strides))
+        mix_hash(format, static_cast<uint64_t>(tap));
+      mix_hash(format, static_cast<uint64_t>(phase.packed_elements()));
+    }
+    format_ = {static_cast<int64_t>(format),
+               tiles<T>().panel_width,
+               weight.groups,
+               weight.rows,
+               weight.columns,
+               weight.row_step,
+               weight.column_step};
+    if (!is_weight_stable_) packed_at_ = shared_.add(packed_bytes_);
+  }
+
+  size_t scratch_bytes() const override { return own_bytes_ + shared_.bytes(); }
+
+  std::optional<Packing> packing() const override {
+    return is_weight_stable_ ? std::optional(Packing{1, packed_bytes_, format_}) : std::nullopt;
+  }
+
+  void pack(const std::byte* weight, std::byte* packed) const override {
+    for (const Phase<T>& phase : phases_) {
+      phase.pack(reinterpret_cast<const T*>(weight), reinterpret_cast<T*>(packed));
+      packed += sizeof(T) * phase.packed_elements();
+    }
+  }
+
+  void run(const Launch& launch) const override {
+    std::byte* shared = launch.scratch + own_bytes_;
+    if (!is_weight_stable_) pack(launch.inputs[1], shared + packed_at_);
+    const auto* packed =
+        reinterpret_cast<const T*>(is_weight_stable_ ? launch.inputs[1] : shared + packed_at_);
+    const auto* source = reinterpret_cast<const T*>(source_.prepare(launch.inputs[0], shared));
+    for (const Phase<T>& phase : phases_) {
+      phase.run(source, packed, operands_of(launch, 2), launch.scratch);
+      packed += phase.packed_elements();
+    }
+  }
+
+ private:
+  /// The scratch is the phases' own, then this.
+  ScratchPlan shared_;
+  PaddedImage source_;
+  std::vector<Phase<T>> phases_;
+  bool is_weight_stable_;
+  size_t own_bytes_ = 0;
+  size_t packed_bytes_ = 0;
+  size_t packed_at_ = 0;
+  Dims format_;
+};
+
+}  // namespace
+
+KernelPointer prepare(const prim::Conv& primitive, const KernelRequest& request) {
+  return make_float_kernel<ConvKernel>(request.inputs[0].dtype, request,
+                                       std::vector<Correlation>{forward_correlation(primitive.window)},
+                                       WeightMatrices(request.inputs[1], primitive.groups, false));
+}
+
+KernelPointer prepare(const prim::ConvInputGrad& primitive, const KernelRequest& request) {
+  return make_float_kernel<ConvKernel>(request.inputs[0].dtype, request,
+                                       transposed_correlations(primitive.window),
+                                       WeightMatrices(request.inputs[1], primitive.groups, true));
+}
+
+}  // namespace tensel::cpu

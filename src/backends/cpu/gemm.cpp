@@ -1,0 +1,284 @@
+#include "backends/cpu/gemm.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/flush_subnormals.h"
+
+namespace tensel::cpu {
+namespace {
+
+GemmShape simplified(GemmShape shape) {
+  if (collapse(std::span(&shape.a_rows, 1), 0, shape.a_rows.rank()) == 0)
+    shape.a_rows = {shape.a_rows.dtype, {1}, {0}};
+  return shape;
+}
+
+/// Yields the offsets of consecutive rows of A.
+class RowCursor {
+ public:
+  RowCursor(const Layout& rows, int64_t first)
+      : rows_(rows), step_(rows.strides.back()), inner_(rows.shape.back()), row_(first) {}
+
+  /// How many of the next rows are evenly spaced.
+  int64_t run() {
+    if (left_ == 0) {
+      offset_ = offset_of(rows_, rows_.rank(), row_);
+      left_ = inner_ - (row_ < inner_ ? row_ : row_ % inner_);
+    }
+    return left_;
+  }
+
+  /// Returns the next row's offset, and moves on by `count` rows, at most `run()`.
+  int64_t take(int64_t count = 1) {
+    run();
+    row_ += count;
+    left_ -= count;
+    return std::exchange(offset_, offset_ + count * step_);
+  }
+
+ private:
+  const Layout& rows_;
+  int64_t step_;
+  int64_t inner_;
+  int64_t row_;
+  int64_t offset_ = 0;
+  int64_t left_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+struct Gemm<T>::Task {
+  const T* a;
+  T* packed_a;
+  int64_t sums_step;
+  bool accumulate;
+  /// The current slab of B: a part in place or packed, and perhaps a last panel that is packed.
+  struct Columns {
+    const T* b;
+    int64_t row_step;
+    int64_t panel_step;
+    int64_t count;
+  } main, rest;
+};
+
+template <class T>
+Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layouts)
+    : shape_(simplified(std::move(shape))),
+      tiles_(tiles<T>()),
+      epilogue_(epilogue, layouts, ProgramLoop::Tile::FirstInput),
+      plan_(shape_, geometry_of(tiles_), epilogue_.nanoseconds_per_element() / 2),
+      rows_(shape_.rows()),
+      batches_(shape_.batches()),
+      writes_in_place_(epilogue == copy_program(dtype_of<T>()) && !shape_.is_transposed &&
+                       epilogue_.has_even_rows() && layouts[0].strides.back() == 1 &&
+                       shape_.columns % tiles_.lanes == 0 && plan_.splits == 1) {
+  sums_step_ = round_up(plan_.task_columns, tiles_.panel_width);
+  ScratchPlan each_thread;
+  packed_b_at_ = each_thread.add(sizeof(T) * plan_.max_slab_depth *
+                                 (plan_.packs_b             ? sums_step_
+                                  : plan_.uses_dot_products ? 0
+                                                            : tiles_.panel_width));
+  packed_a_at_ =
+      each_thread.add(plan_.packs_a ? sizeof(T) * plan_.max_slab_depth * plan_.group_rows : 0);
+  const int64_t sum_rows = writes_in_place_ || plan_.splits > 1 ? 0
+                           : plan_.slabs.size() > 1             ? plan_.task_rows
+                                                                : plan_.group_rows;
+  sums_at_ = each_thread.add(sizeof(T) * sum_rows * sums_step_);
+  thread_step_ = thread_scratch_step(each_thread.bytes(), plan_.threads);
+
+  partial_at_ = thread_step_ * plan_.threads;
+  partial_step_ = round_up(shape_.columns, tiles_.panel_width);
+  scratch_bytes_ =
+      partial_at_ +
+      (plan_.splits > 1 ? sizeof(T) * plan_.splits * batches_ * rows_ * partial_step_ : 0);
+  partial_rows_ = Partition(batches_ * rows_, static_cast<double>(shape_.columns) *
+                                                  (0.1 * static_cast<double>(plan_.splits) +
+                                                   epilogue_.nanoseconds_per_element()));
+}
+
+template <class T>
+void Gemm<T>::run(const T* a, const T* b, const Operands& operands, std::byte* scratch) const {
+  parallel_for(
+      plan_.splits * batches_ * plan_.row_blocks * plan_.column_blocks, plan_.threads,
+      [&](int64_t index, int thread) { run_task(a, b, operands, scratch, index, thread); });
+  if (plan_.splits > 1) add_splits(operands, reinterpret_cast<T*>(scratch + partial_at_));
+}
+
+template <class T>
+void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::byte* scratch,
+                       int64_t index, int thread) const {
+  const int64_t column = index % plan_.column_blocks * plan_.task_columns;
+  const int64_t first_row = index / plan_.column_blocks % plan_.row_blocks * plan_.task_rows;
+  const int64_t matrix = index / plan_.column_blocks / plan_.row_blocks;
+  const int64_t batch = matrix % batches_;
+  const int64_t split = matrix / batches_;
+  const int64_t columns = std::min(plan_.task_columns, shape_.columns - column);
+  const int64_t end_row = std::min(first_row + plan_.task_rows, rows_);
+  const int64_t slab_count = std::ssize(plan_.slabs);
+  const int64_t first_slab = slab_count * split / plan_.splits;
+  const int64_t end_slab = slab_count * (split + 1) / plan_.splits;
+  b += offset_of(shape_.b_batch, shape_.b_batch.rank(), batch);
+
+  std::byte* own = scratch + thread * thread_step_;
+  T* packed_b = reinterpret_cast<T*>(own + packed_b_at_);
+  Task task{a + offset_of(shape_.a_batch, shape_.a_batch.rank(), batch),
+            reinterpret_cast<T*>(own + packed_a_at_), sums_step_};
+  T* sums = reinterpret_cast<T*>(own + sums_at_);
+  const bool finishes = !writes_in_place_ && plan_.splits == 1;
+  if (writes_in_place_) {
+    const Block result = epilogue_.block(operands, 0, batch * rows_ + first_row, column);
+    sums = reinterpret_cast<T*>(result.data);
+    task.sums_step = result.row_step / static_cast<int64_t>(sizeof(T));
+  } else if (plan_.splits > 1) {
+    sums = reinterpret_cast<T*>(scratch + partial_at_) +
+           (matrix * rows_ + first_row) * partial_step_ + column;
+    task.sums_step = partial_step_;
+  }
+
+  if (slab_count == 0) {
+    const T zero = 0;
+    const int64_t rows = end_row - first_row;
+    return shape_.is_transposed ? epilogue_.run(operands, batch * shape_.columns + column, columns,
+                                                first_row, rows, block_of(&zero, 0, 0))
+                                : epilogue_.run(operands, batch * rows_ + first_row, rows, column,
+                                                columns, block_of(&zero, 0, 0));
+  }
+
+  const int64_t width = tiles_.panel_width;
+  for (int64_t s = first_slab; s < end_slab; ++s) {
+    const GemmPlan::Slab& slab = plan_.slabs[s];
+    task.accumulate = s > first_slab;
+    if (shape_.is_b_packed) {
+      task.main = {b + column * shape_.depth() + slab.depth_offset * width, width,
+                   shape_.depth() * width, columns};
+    } else {
+      const T* source = b + slab.depth_offset * shape_.b_row_step + column * shape_.b_column_step;
+      const bool is_ragged = columns % tiles_.lanes != 0 && !plan_.uses_dot_products;
+      const int64_t in_place = plan_.packs_b ? 0 : is_ragged ? columns - columns % width : columns;
+      task.main = {source, shape_.b_row_step, width, in_place};
+      task.rest = {packed_b, width, slab.depth() * width, columns - in_place};
+      if (in_place < columns) {
+        tiles_.pack(source + in_place * shape_.b_column_step, shape_.b_row_step,
+                    shape_.b_column_step, slab.depth(), task.rest.count, packed_b,
+                    task.rest.panel_step);
+      }
+    }
+    for (int64_t row = first_row; row < end_row; row += plan_.group_rows) {
+      const int64_t rows = std::min(plan_.group_rows, end_row - row);
+      T* group = finishes && slab_count == 1 ? sums : sums + (row - first_row) * task.sums_step;
+      multiply_group(task, slab, row, rows, group);
+      if (finishes && s + 1 == end_slab)
+        finish(operands, batch, row, rows, column, columns, group, task.sums_step);
+    }
+  }
+}
+
+template <class T>
+void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row, int64_t rows,
+                             T* sums) const {
+  static constexpr int64_t kOneSegment = 0;
+  const FlushSubnormals flush;
+  const T* a = task.a + slab.start * shape_.a_step;
+  const int64_t* segments = shape_.segments.data() + slab.first_segment;
+  RowCursor cursor(shape_.a_rows, row);
+
+  if (plan_.uses_dot_products) {
+    // A few rows of B at a time, which stay in L1 for all rows of A.
+    const int64_t together = rows == 1 ? task.main.count : 4;
+    for (int64_t j = 0; j < task.main.count; j += together) {
+      for (int64_t i = 0; i < rows; ++i) {
+        tiles_.dot(a + segments[0] + offset_of(shape_.a_rows, shape_.a_rows.rank(), row + i),
+                   task.main.b + j * shape_.b_column_step, shape_.b_column_step, slab.length,
+                   std::min(together, task.main.count - j), sums + i * task.sums_step + j,
+                   task.accumulate);
+      }
+    }
+    return;
+  }
+
+  Strip<T> strip;
+  strip.c_row_step = task.sums_step;
+  strip.accumulate = task.accumulate;
+  const auto multiply = [&](int64_t height) {
+    strip.c = sums;
+    for (const auto& part : {task.main, task.rest}) {
+      if (part.count == 0) continue;
+      strip.b = part.b;
+      strip.b_row_step = part.row_step;
+      strip.b_panel_step = part.panel_step;
+      strip.columns = part.count;
+      tiles_.multiply[height - 1](strip);
+      strip.c += part.count;
+    }
+    sums += height * task.sums_step;
+    rows -= height;
+  };
+  const auto read_a = [&](int64_t step, const int64_t* offsets, int64_t count, int64_t length) {
+    strip.a_step = step;
+    strip.segments = offsets;
+    strip.segment_count = count;
+    strip.segment_length = length;
+  };
+
+  while (rows > 0) {
+    const int64_t strips = plan_.packs_a ? std::min(rows, cursor.run()) / kStripRows : 0;
+    if (strips == 0) {
+      // Seven or eight rows make two even strips: one or two rows alone would be slow.
+      const int64_t height =
+          rows > kStripRows && rows <= kStripRows + 2 ? 4 : std::min(rows, kStripRows);
+      for (int64_t i = 0; i < height; ++i) strip.a[i] = a + cursor.take();
+      read_a(shape_.a_step, segments, slab.segment_count, slab.length);
+      multiply(height);
+      continue;
+    }
+    const T* source = a + cursor.take(strips * kStripRows);
+    const int64_t strip_step = slab.depth() * kStripRows;
+    for (int64_t segment = 0; segment < slab.segment_count; ++segment) {
+      tiles_.pack_strips(source + segments[segment], shape_.a_step, slab.length, strips,
+                         task.packed_a + segment * slab.length * kStripRows, strip_step);
+    }
+    read_a(kStripRows, &kOneSegment, 1, slab.depth());
+    for (int64_t packed = 0; packed < strips; ++packed) {
+      for (int64_t i = 0; i < kStripRows; ++i) strip.a[i] = task.packed_a + packed * strip_step + i;
+      multiply(kStripRows);
+    }
+  }
+}
+
+template <class T>
+void Gemm<T>::finish(const Operands& operands, int64_t batch, int64_t row, int64_t rows,
+                     int64_t column, int64_t columns, const T* sums, int64_t step) const {
+  if (shape_.is_transposed) {
+    epilogue_.run(operands, batch * shape_.columns + column, columns, row, rows,
+                  block_of(sums, 1, step));
+  } else {
+    epilogue_.run(operands, batch * rows_ + row, rows, column, columns, block_of(sums, step));
+  }
+}
+
+template <class T>
+void Gemm<T>::add_splits(const Operands& operands, T* partial) const {
+  partial_rows_.run([&](int64_t begin, int64_t end, int /*thread*/) {
+    while (begin < end) {
+      const int64_t row = begin % rows_;
+      const int64_t rows = std::min({end - begin, rows_ - row, plan_.group_rows});
+      T* total = partial + begin * partial_step_;
+      for (int64_t split = 1; split < plan_.splits; ++split) {
+        const T* part = total + split * batches_ * rows_ * partial_step_;
+        for (int64_t i = 0; i < rows; ++i) {
+          for (int64_t j = 0; j < shape_.columns; ++j)
+            total[i * partial_step_ + j] += part[i * partial_step_ + j];
+        }
+      }
+      finish(operands, begin / rows_, row, rows, 0, shape_.columns, total, partial_step_);
+      begin += rows;
+    }
+  });
+}
+
+template class Gemm<float>;
+template class Gemm<double>;
+
+}  // namespace tensel::cpu

@@ -1,0 +1,164 @@
+#include "backends/cpu/gemm_plan.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "backends/cpu/partition.h"
+#include "backends/cpu/simd/tiles.h"
+
+namespace tensel::cpu {
+namespace {
+
+constexpr int64_t kLevel1Bytes = 32 << 10;
+constexpr double kCyclesPerNanosecond = 3;
+
+int64_t level2_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  static const int64_t bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (bytes > 0) return std::clamp<int64_t>(bytes, 256 << 10, 1 << 20);
+#endif
+  return 512 << 10;
+}
+
+double real(int64_t value) { return static_cast<double>(value); }
+
+/// Packing pays when several strips reuse B and its own rows would be spread over the cache.
+bool should_pack_b(const GemmShape& shape, const TileGeometry& tile) {
+  if (shape.is_b_packed || shape.suits_dot_products()) return false;
+  if (shape.b_column_step != 1) return true;
+  const int64_t row_bytes = std::abs(shape.b_row_step) * tile.element_bytes;
+  const bool stays_in_level1 = shape.depth() * row_bytes <= kLevel1Bytes * 3 / 4;
+  return shape.rows() > 2 * kStripRows && !stays_in_level1 && shape.b_row_step > tile.panel_width;
+}
+
+/// A transposed A takes a cache line for each element of a strip's row.
+bool should_pack_a(const GemmShape& shape, const TileGeometry& tile) {
+  const int64_t step_bytes = std::abs(shape.a_step) * tile.element_bytes;
+  return step_bytes > 32 && shape.depth() * step_bytes > kLevel1Bytes / 2 &&
+         shape.columns > tile.panel_width && shape.a_rows.strides.back() == 1 &&
+         shape.rows() >= kStripRows;
+}
+
+double block_cycles(const GemmShape& shape, const TileGeometry& tile, int64_t rows,
+                    int64_t columns) {
+  const double depth = real(shape.depth());
+  const double words = real(tile.element_bytes) / 4;
+  if (shape.suits_dot_products()) return real(rows * columns) * (depth / real(tile.lanes) + 8);
+  // Two multiply-adds a cycle, unless a tile has too few sums to hide their latency.
+  const int64_t vectors = ceil_div(columns, tile.lanes);
+  const double narrow = vectors % 2 == 1 ? 0.4 : 0;
+  double cycles = real(std::max<int64_t>(rows, 2)) * (real(vectors) + narrow) * (depth / 2 + 2);
+  if (should_pack_b(shape, tile))
+    cycles += depth * real(columns) *
+              (shape.b_column_step == 1 ? 0.2 * words
+               : shape.b_row_step == 1  ? 0.35 * words
+                                        : 1.5);
+  cycles += depth * real(rows) * (should_pack_a(shape, tile) ? 0.45 : 0.05) * words;
+  return cycles + real(rows * columns) * (shape.is_transposed ? 0.6 : 0.1) * words;
+}
+
+}  // namespace
+
+double estimate_cycles(const GemmShape& shape, const TileGeometry& tile) {
+  return block_cycles(shape, tile, shape.rows(), shape.columns);
+}
+
+GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds)
+    : uses_dot_products(shape.suits_dot_products()),
+      packs_a(should_pack_a(shape, tile)),
+      packs_b(should_pack_b(shape, tile)) {
+  // A large B that is read in place streams from memory, a few rows at a time.
+  const bool streams_b = !shape.is_b_packed && !packs_b && !uses_dot_products &&
+                         shape.rows() <= 2 * kStripRows &&
+                         std::abs(shape.b_row_step) * tile.element_bytes >= 1024;
+  cut_depth(shape, uses_dot_products ? 4096 : streams_b ? 16 : 320);
+
+  const int64_t results = shape.batches() * shape.rows() * shape.columns;
+  constexpr int64_t kSplitDepth = 2048;
+  constexpr int64_t kSplitResults = 1 << 18;
+  splits = std::clamp<int64_t>(
+      std::min(shape.depth() / kSplitDepth, kSplitResults / std::max<int64_t>(results, 1)), 1, 64);
+  splits = std::min(splits > 1 ? splits / 2 * 2 : 1, std::max<int64_t>(std::ssize(slabs), 1));
+  if (splits < 4 || streams_b) splits = 1;
+
+  cut_result(shape, tile,
+             real(shape.batches()) * estimate_cycles(shape, tile) / kCyclesPerNanosecond +
+                 real(results) * epilogue_nanoseconds);
+
+  constexpr int64_t kGroupElements = 3072;
+  const int64_t strips =
+      packs_a || shape.is_transposed
+          ? 8
+          : std::clamp<int64_t>(kGroupElements / (kStripRows * task_columns), 1, 32);
+  group_rows = std::min(strips * kStripRows, round_up(task_rows, kStripRows));
+}
+
+void GemmPlan::cut_depth(const GemmShape& shape, int64_t limit) {
+  const int64_t segments = std::ssize(shape.segments);
+  const int64_t length = shape.segment_length;
+  if (shape.depth() == 0) return;
+  const int64_t piece = ceil_div(length, ceil_div(length, limit));
+  const int64_t together =
+      ceil_div(segments, ceil_div(segments, std::max<int64_t>(limit / length, 1)));
+  for (int64_t segment = 0; segment < segments; segment += together) {
+    for (int64_t start = 0; start < length; start += piece) {
+      slabs.push_back({segment, std::min(together, segments - segment), start,
+                       std::min(piece, length - start), segment * length + start});
+    }
+  }
+  max_slab_depth = together * piece;
+}
+
+void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds) {
+  threads = threads_for(nanoseconds);
+  const int64_t strips = ceil_div(shape.rows(), kStripRows);
+  const int64_t panels = ceil_div(shape.columns, tile.panel_width);
+  const int64_t matrices = shape.batches() * splits;
+
+  // A slab of B stays in L2 while the rows pass, and the sums of a task fit its scratch.
+  const int64_t panel_bytes =
+      std::max<int64_t>(max_slab_depth, 32) * tile.panel_width * tile.element_bytes;
+  const int64_t fewest_column_blocks =
+      uses_dot_products ? ceil_div<int64_t>(panels, 64)
+                        : ceil_div(panels, std::max<int64_t>(level2_bytes() / 2 / panel_bytes, 1));
+  constexpr int64_t kSumBytes = 576 << 10;
+  // Long tasks are cut further, so that a delayed thread holds up little.
+  constexpr double kLongestTask = 1'000'000;
+  const int64_t wanted_tasks =
+      threads == 1
+          ? 1
+          : threads * std::clamp<int64_t>(
+                          static_cast<int64_t>(nanoseconds / threads / kLongestTask), 1, 4);
+
+  double best = std::numeric_limits<double>::infinity();
+  for (int64_t blocks = fewest_column_blocks;
+       blocks <= std::min(panels, fewest_column_blocks + 2 * threads); ++blocks) {
+    const int64_t columns = std::min(ceil_div(panels, blocks) * tile.panel_width, shape.columns);
+    const int64_t across = ceil_div(shape.columns, columns);
+    const int64_t most_strips =
+        slabs.size() > 1 ? std::max<int64_t>(kSumBytes / (round_up(columns, tile.panel_width) *
+                                                          tile.element_bytes * kStripRows),
+                                             1)
+                         : strips;
+    const int64_t fewest = std::min(
+        strips, std::max(ceil_div(wanted_tasks, matrices * across), ceil_div(strips, most_strips)));
+    for (const int64_t parts : {fewest, std::min(strips, round_up<int64_t>(fewest, threads))}) {
+      const int64_t rows = std::min(ceil_div(strips, parts) * kStripRows, shape.rows());
+      const int64_t down = ceil_div(shape.rows(), rows);
+      const double cycles = real(ceil_div<int64_t>(matrices * across * down, threads)) *
+                            (block_cycles(shape, tile, rows, columns) + 200);
+      if (cycles >= best) continue;
+      best = cycles;
+      task_rows = rows;
+      task_columns = columns;
+      row_blocks = down;
+      column_blocks = across;
+    }
+  }
+  threads = static_cast<int>(std::min<int64_t>(threads, matrices * row_blocks * column_blocks));
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,137 @@
+// Gather and Scatter.
+
+#include <cstring>
+
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/lines.h"
+#include "core/check.h"
+#include "core/element.h"
+
+namespace tensel::cpu {
+namespace {
+
+struct IndexCheck {
+  std::string_view operation;
+  int64_t axis;
+  int64_t size;
+
+  int64_t operator()(int64_t index) const {
+    if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) [[unlikely]]
+      reject(index);
+    return index;
+  }
+  [[noreturn]] void reject(int64_t index) const {
+    fail<IndexError>("{}: index {} is out of range for dim {} of size {}", operation, index, axis,
+                     size);
+  }
+};
+
+template <class F>
+KernelPointer with_index_type(DType dtype, const F& function) {
+  return dtype == int32 ? function(int32_t{}) : function(int64_t{});
+}
+
+template <class T, class Index>
+KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& request) {
+  // The lines run along the innermost dimension of the result, with the source seen as if every
+  // index were 0.
+  Layout source = request.inputs[0];
+  const IndexCheck checked{gather.operation, gather.axis, source.shape[gather.axis]};
+  const int64_t pitch = std::exchange(source.strides[gather.axis], 0);
+  source.shape = request.inputs[1].shape;
+  std::vector<Layout> layouts{request.outputs[0], request.inputs[1], source};
+  const Dims order = memory_order(layouts[0]);
+  for (Layout& layout : layouts) layout = permuted(layout, order);
+  if (collapse(layouts, 0, order.size()) == 0) {
+    for (Layout& layout : layouts) layout = {layout.dtype, {1}, {0}};
+  }
+  const int64_t length = layouts[0].shape.back();
+  const bool copies_lines = layouts[1].strides.back() == 0 && layouts[2].strides.back() == 1;
+  const Lines lines(layouts, static_cast<int64_t>(layouts[0].rank()) - 1,
+                    5 + (copies_lines ? 0.1 : 0.7) * static_cast<double>(length));
+
+  return make_kernel([=](const Launch& launch) {
+    lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
+      T* out = launch.output<T>(0) + line.offsets[0];
+      const Index* indices = launch.input<Index>(1) + line.offsets[1];
+      const T* from = launch.input<T>(0) + line.offsets[2];
+      if (copies_lines) {
+        std::memcpy(out, from + checked(indices[0]) * pitch, length * sizeof(T));
+        return;
+      }
+      const IndexCheck in_range = checked;
+      const int64_t index_step = lines.along(1);
+      const int64_t source_step = lines.along(2);
+      for (int64_t i = 0, end = length, scale = pitch; i < end; ++i)
+        out[i] = from[i * source_step + in_range(indices[i * index_step]) * scale];
+    });
+  });
+}
+
+/// Threads take different lines along the axis, and each line is walked in order, so repeated
+/// indices give the same result at any thread count.
+template <class T, class Index, class Combine>
+KernelPointer scatter_kernel(const prim::Scatter& scatter, const KernelRequest& request,
+                             Combine combine) {
+  const Layout& result = request.outputs[0];
+  const IndexCheck checked{"scatter", scatter.axis, result.shape[scatter.axis]};
+  const int64_t length = request.inputs[1].shape[scatter.axis];
+  const Lines lines({result, request.inputs[1], request.inputs[2]}, scatter.axis,
+                    static_cast<double>(length), Lines::kMaxBundle);
+
+  return make_kernel(
+      [=, start = ElementwiseKernel(request.inputs[0], result)](const Launch& launch) {
+        start.copy(launch.inputs[0], launch.outputs[0]);
+        lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
+          T* out = launch.output<T>(0) + bundle.offsets[0];
+          const IndexCheck in_range = checked;
+          const int64_t pitch = lines.along(0);
+          const int64_t width = bundle.width;
+          const std::array<int64_t, 3> steps{lines.across(0), lines.across(1), lines.across(2)};
+          const bool moves_rows = steps == std::array<int64_t, 3>{1, 0, 1};
+          for (int64_t i = 0; i < length; ++i) {
+            const Index* indices = launch.input<Index>(1) + bundle.offsets[1] + i * lines.along(1);
+            const T* source = launch.input<T>(2) + bundle.offsets[2] + i * lines.along(2);
+            if (moves_rows) {
+              T* row = out + in_range(indices[0]) * pitch;
+              for (int64_t j = 0; j < width; ++j) row[j] = combine(row[j], source[j]);
+              continue;
+            }
+            for (int64_t j = 0; j < width; ++j) {
+              T& place = out[in_range(indices[j * steps[1]]) * pitch + j * steps[0]];
+              place = combine(place, source[j * steps[2]]);
+            }
+          }
+        });
+      });
+}
+
+}  // namespace
+
+KernelPointer prepare(const prim::Gather& primitive, const KernelRequest& request) {
+  return with_index_type(request.inputs[1].dtype, [&]<class Index>(Index) {
+    return with_element_size(element_size(request.inputs[0].dtype), [&]<class T>(T) {
+      return gather_kernel<T, Index>(primitive, request);
+    });
+  });
+}
+
+KernelPointer prepare(const prim::Scatter& primitive, const KernelRequest& request) {
+  const DType dtype = request.inputs[0].dtype;
+  return with_index_type(request.inputs[1].dtype, [&]<class Index>(Index) {
+    const auto adding = [&]<class T>(T) {
+      return scatter_kernel<T, Index>(primitive, request, std::plus<T>());
+    };
+    const auto replacing = [&]<class T>(T) {
+      return scatter_kernel<T, Index>(primitive, request, [](T /*old*/, T value) { return value; });
+    };
+    if (!primitive.accumulate) return with_element_size(element_size(dtype), replacing);
+    if (dtype == bool_)
+      return scatter_kernel<uint8_t, Index>(primitive, request, std::bit_or<uint8_t>());
+    return is_floating_point(dtype) ? with_float_type(dtype, adding)
+                                    : with_element_size(element_size(dtype), adding);
+  });
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,227 @@
+#include "backends/cpu/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/check.h"
+#include "core/element.h"
+
+namespace tensel::cpu {
+namespace {
+
+constexpr size_t kMaxSlots = Program::kMaxOperands + Program::kMaxInstructions + 8;
+/// Leaves room in a 32 KB cache for the lines that are on their way in.
+constexpr int64_t kTileBytes = 20 << 10;
+
+/// Rewrites arithmetic on 16-bit floats as float32 arithmetic between conversions.
+Program widen_halves(const Program& program) {
+  Program wide{program.inputs, {}, {}};
+  std::vector<ValueId> renamed;
+  for (size_t input = 0; input < program.inputs.size(); ++input)
+    renamed.push_back(static_cast<ValueId>(input));
+  for (Instruction instruction : program.code) {
+    const bool only_moves = instruction.op == Op::Cast || instruction.op == Op::Select;
+    for (ValueId& arg : instruction.operands()) {
+      arg = renamed[arg];
+      if (!only_moves && is_half(wide.dtype_of(arg))) arg = wide.append({Op::Cast, float32, {arg}});
+    }
+    const DType dtype = instruction.dtype;
+    if (!only_moves) instruction.dtype = compute_dtype(dtype);
+    const ValueId result = wide.append(instruction);
+    renamed.push_back(instruction.dtype == dtype ? result
+                                                 : wide.append({Op::Cast, dtype, {result}}));
+  }
+  for (const ValueId output : program.outputs) wide.outputs.push_back(renamed[output]);
+  return wide;
+}
+
+/// Sets `nanoseconds` to a rough time for each element.
+Loop find_loop(Op op, DType input, DType result, double& nanoseconds) {
+  nanoseconds = op == Op::Div || op == Op::Sqrt || op == Op::Rsqrt ? 0.15 : 0.05;
+  if (const Loop loop = find_arithmetic_loop(op, input, result)) return loop;
+  nanoseconds = 0.5;
+  if (const Loop loop = find_math_loop(op, input)) return loop;
+  nanoseconds = op >= Op::FloorDiv && op <= Op::Atan2 ? 5 : 0.2;
+  const Loop loop = find_plain_loop(op, input, result);
+  require<TypeError>(loop != nullptr, "{}: {} is not supported", to_string(op), input);
+  return loop;
+}
+
+void repeat_element(std::byte* to, const std::byte* element, int64_t count, int64_t bytes) {
+  with_element_size(bytes, [&]<class T>(T value) {
+    std::memcpy(&value, element, sizeof(T));
+    for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * sizeof(T), &value, sizeof(T));
+  });
+}
+
+}  // namespace
+
+struct Interpreter::Frame {
+  alignas(64) std::array<std::byte, kTileBytes> tile;
+  std::array<Stream, kMaxSlots> streams;
+  /// The inputs that are one value; their streams are set once.
+  uint32_t uniform = 0;
+};
+
+Interpreter::Interpreter(const Program& narrow_program) {
+  const Program program = widen_halves(narrow_program);
+  input_count_ = program.inputs.size();
+  const size_t operand_count = input_count_ + program.outputs.size();
+  size_t widest = 1;
+  for (size_t value = 0; value < program.value_count(); ++value)
+    widest = std::max(widest, element_size(program.dtype_of(value)));
+  for (const DType dtype : program.inputs) element_bytes_.push_back(element_size(dtype));
+  for (const ValueId output : program.outputs)
+    element_bytes_.push_back(element_size(program.dtype_of(output)));
+  for (const uint8_t bytes : element_bytes_) nanoseconds_per_element_ += bytes * 0.015;
+
+  std::vector<uint8_t> slot_of;
+  for (size_t input = 0; input < input_count_; ++input) slot_of.push_back(input);
+  std::vector<uint8_t> free_slots;
+  slot_count_ = operand_count;
+  for (const Instruction& instruction : program.code) {
+    const auto value = static_cast<ValueId>(slot_of.size());
+    const auto output = std::ranges::find(program.outputs, value);
+    if (output != program.outputs.end()) {
+      slot_of.push_back(input_count_ + (output - program.outputs.begin()));
+    } else if (free_slots.empty()) {
+      slot_of.push_back(slot_count_++);
+    } else {
+      slot_of.push_back(free_slots.back());
+      free_slots.pop_back();
+    }
+    double nanoseconds = 0;
+    const std::span<const ValueId> args = instruction.operands();
+    Step step{
+        find_loop(instruction.op, program.dtype_of(args.back()), instruction.dtype, nanoseconds),
+        slot_of[value],
+        static_cast<uint8_t>(element_size(instruction.dtype)),
+        {}};
+    for (size_t i = 0; i < step.args.size(); ++i)
+      step.args[i] = slot_of[args[std::min(i, args.size() - 1)]];
+    for (const ValueId arg : args) {
+      const bool is_done = slot_of[arg] >= operand_count && program.last_reader(arg) == value;
+      if (is_done && std::ranges::count(free_slots, slot_of[arg]) == 0)
+        free_slots.push_back(slot_of[arg]);
+    }
+    steps_.push_back(step);
+    nanoseconds_per_element_ += nanoseconds;
+  }
+  tile_elements_ = kTileBytes / static_cast<int64_t>(slot_count_ * widest) / kGranule * kGranule;
+  slot_bytes_ = tile_elements_ * static_cast<int64_t>(widest);
+  is_copy_ = program.code.size() == 1 && operand_count == 2 && program.code[0].op == Op::Cast &&
+             program.code[0].dtype == program.inputs[0];
+}
+
+void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) const {
+  if (is_copy_) return copy_block(operands[1], operands[0], rows, columns, element_bytes_[0]);
+  Frame frame;
+  bool is_one_row = true;
+  for (size_t i = 0; i < element_bytes_.size(); ++i) {
+    const Block& operand = operands[i];
+    is_one_row = is_one_row && operand.row_step == columns * operand.column_step;
+    if (i >= input_count_ || (operand.column_step != 0 && columns > 1) ||
+        (operand.row_step != 0 && rows > 1))
+      continue;
+    frame.uniform |= 1U << i;
+    frame.streams[i] = {frame.tile.data() + i * slot_bytes_, 0, 0};
+    repeat_element(frame.streams[i].data, operand.data, kGranule, element_bytes_[i]);
+  }
+  if (is_one_row) columns *= std::exchange(rows, 1);
+  const int64_t whole = columns - columns % kGranule;
+  if (whole > 0) run_granules(operands, rows, whole, frame);
+  if (whole < columns) run_remainder(operands, rows, whole, columns - whole, frame);
+}
+
+void Interpreter::run_steps(Frame& frame, int64_t rows, int64_t granules) const {
+  Stream* streams = frame.streams.data();
+  for (const Step& step : steps_) {
+    if (step.result >= element_bytes_.size()) {
+      const int64_t granule_bytes = kGranule * step.element_bytes;
+      streams[step.result] = {frame.tile.data() + step.result * slot_bytes_,
+                              granules * granule_bytes, granule_bytes};
+    }
+    step.loop(streams[step.result], streams[step.args[0]], streams[step.args[1]],
+              streams[step.args[2]], rows, granules);
+  }
+}
+
+// Operands with adjacent columns are used in place; the others pass through their slots.
+void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t columns,
+                               Frame& frame) const {
+  const size_t count = element_bytes_.size();
+  int64_t tile_width = std::min(columns, tile_elements_);
+  for (size_t i = 0; i < count; ++i) {
+    const bool is_transposed =
+        operands[i].row_step == element_bytes_[i] && operands[i].column_step > element_bytes_[i];
+    if (is_transposed && rows > 1)
+      tile_width = std::min(tile_width, tile_elements_ >= 1024 ? 4 * kGranule : 2 * kGranule);
+  }
+  int64_t tile_height = rows * tile_width <= tile_elements_ ? rows : tile_elements_ / tile_width;
+  if (tile_height < rows && tile_height > 8) tile_height -= tile_height % 8;
+
+  for (int64_t row = 0; row < rows; row += tile_height) {
+    const int64_t height = std::min(tile_height, rows - row);
+    for (int64_t column = 0; column < columns; column += tile_width) {
+      const int64_t width = std::min(tile_width, columns - column);
+      const auto slot = [&](size_t i) {
+        return Block{frame.tile.data() + i * slot_bytes_, width * element_bytes_[i],
+                     element_bytes_[i]};
+      };
+      for (size_t i = 0; i < count; ++i) {
+        if ((frame.uniform >> i & 1) != 0) continue;
+        const Block operand = operands[i].at(row, column);
+        const int64_t bytes = element_bytes_[i];
+        if (operand.column_step == bytes) {
+          frame.streams[i] = {operand.data, operand.row_step, kGranule * bytes};
+        } else if (operand.column_step == 0) {
+          frame.streams[i] = {slot(i).data, kGranule * bytes, 0};
+          for (int64_t k = 0; k < height; ++k)
+            repeat_element(slot(i).data + k * kGranule * bytes, operand.at(k, 0).data, kGranule,
+                           bytes);
+        } else {
+          frame.streams[i] = {slot(i).data, width * bytes, kGranule * bytes};
+          if (i < input_count_) copy_block(slot(i), operand, height, width, bytes);
+        }
+      }
+      run_steps(frame, height, width / kGranule);
+      for (size_t i = input_count_; i < count; ++i) {
+        if (operands[i].column_step != element_bytes_[i])
+          copy_block(operands[i].at(row, column), slot(i), height, width, element_bytes_[i]);
+      }
+    }
+  }
+}
+
+// The last few columns of many rows are packed side by side in the slots. The last granule is
+// filled with copies of a real element, which can raise no error of their own.
+void Interpreter::run_remainder(const Block* operands, int64_t rows, int64_t first_column,
+                                int64_t columns, Frame& frame) const {
+  const size_t count = element_bytes_.size();
+  const int64_t tile_height = rows * columns <= tile_elements_ ? rows : tile_elements_ / columns;
+  const auto slot = [&](size_t i) {
+    return Block{frame.tile.data() + i * slot_bytes_, columns * element_bytes_[i],
+                 element_bytes_[i]};
+  };
+  for (int64_t row = 0; row < rows; row += tile_height) {
+    const int64_t height = std::min(tile_height, rows - row);
+    const int64_t granules = ceil_div(height * columns, kGranule);
+    for (size_t i = 0; i < count; ++i) {
+      if ((frame.uniform >> i & 1) != 0) continue;
+      const int64_t bytes = element_bytes_[i];
+      frame.streams[i] = {slot(i).data, 0, kGranule * bytes};
+      if (i >= input_count_) continue;
+      const Block operand = operands[i].at(row, first_column);
+      repeat_element(slot(i).data + (granules - 1) * kGranule * bytes, operand.data, kGranule,
+                     bytes);
+      copy_block(slot(i), operand, height, columns, bytes);
+    }
+    run_steps(frame, 1, granules);
+    for (size_t i = input_count_; i < count; ++i)
+      copy_block(operands[i].at(row, first_column), slot(i), height, columns, element_bytes_[i]);
+  }
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "backends/cpu/block.h"
+#include "backends/cpu/simd/loops.h"
+#include "primitives/program.h"
+
+namespace tensel::cpu {
+
+/// Runs a Program over matrices, a tile at a time, so that its intermediate values stay in L1.
+/// Each instruction is one precompiled vector loop over the tile.
+class Interpreter {
+ public:
+  explicit Interpreter(const Program& program);
+
+  /// `operands` holds the program's inputs, then its outputs.
+  void run(const Block* operands, int64_t rows, int64_t columns) const;
+
+  double nanoseconds_per_element() const { return nanoseconds_per_element_; }
+
+ private:
+  /// Slots number the operands, then the temporaries.
+  struct Step {
+    Loop loop;
+    uint8_t result;
+    uint8_t element_bytes;
+    std::array<uint8_t, 3> args;
+  };
+  struct Frame;
+
+  void run_granules(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
+  void run_remainder(const Block* operands, int64_t rows, int64_t first_column, int64_t columns,
+                     Frame& frame) const;
+  void run_steps(Frame& frame, int64_t rows, int64_t granules) const;
+
+  std::vector<Step> steps_;
+  /// Of each operand.
+  std::vector<uint8_t> element_bytes_;
+  size_t input_count_ = 0;
+  size_t slot_count_ = 0;
+  /// The room of each slot in the tile, which is a whole number of granules.
+  int64_t tile_elements_ = 0;
+  int64_t slot_bytes_ = 0;
+  bool is_copy_ = false;
+  double nanoseconds_per_element_ = 0;
+};
+
+}  // namespace tensel::cpu

@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "backends/cpu/gemm.h"
+#include "backends/cpu/kernels.h"
+
+namespace tensel::cpu {
+namespace {
+
+Layout batch_layout(const Layout& matrices) {
+  const size_t rank = matrices.rank() - 2;
+  return {matrices.dtype, matrices.shape.slice(0, rank), matrices.strides.slice(0, rank)};
+}
+
+Layout transposed(Layout matrices) {
+  const size_t last = matrices.rank() - 1;
+  std::swap(matrices.shape[last - 1], matrices.shape[last]);
+  std::swap(matrices.strides[last - 1], matrices.strides[last]);
+  return matrices;
+}
+
+GemmShape shape_of(const Layout& a, const Layout& b) {
+  const size_t last = a.rank() - 1;
+  GemmShape shape;
+  shape.a_batch = batch_layout(a);
+  shape.b_batch = batch_layout(b);
+  shape.a_rows = {a.dtype, {a.shape[last - 1]}, {a.strides[last - 1]}};
+  shape.segment_length = a.shape[last];
+  shape.a_step = a.strides[last];
+  shape.columns = b.shape[last];
+  shape.b_row_step = b.strides[last - 1];
+  shape.b_column_step = shape.columns == 1 ? 1 : b.strides[last];
+  return shape;
+}
+
+/// Of A B, its transpose B' A', and A B with B packed ahead, the one that should be fastest.
+template <class T>
+GemmShape choose_shape(const KernelRequest& request) {
+  const TileGeometry tile = geometry_of(tiles<T>());
+  const Layout& b = request.inputs[1];
+  GemmShape direct = shape_of(request.inputs[0], b);
+  const bool can_pack =
+      (request.stable_inputs & 2) != 0 && b.numel() > 0 && is_uniform(direct.b_batch);
+  direct.is_b_packed = can_pack && !direct.suits_dot_products() && direct.columns >= tile.lanes;
+  GemmShape turned = shape_of(transposed(b), transposed(request.inputs[0]));
+  turned.is_transposed = true;
+  return estimate_cycles(turned, tile) < estimate_cycles(direct, tile) ? turned : direct;
+}
+
+template <class T>
+class MatMulKernel final : public Kernel {
+ public:
+  explicit MatMulKernel(const KernelRequest& request)
+      : shape_(choose_shape<T>(request)),
+        tiles_(tiles<T>()),
+        gemm_(shape_, epilogue_of(request), operand_layouts(request, 2)) {}
+
+  size_t scratch_bytes() const override { return gemm_.scratch_bytes(); }
+
+  void run(const Launch& launch) const override {
+    const size_t a = shape_.is_transposed ? 1 : 0;
+    gemm_.run(launch.input<T>(a), launch.input<T>(1 - a), operands_of(launch, 2), launch.scratch);
+  }
+
+  std::optional<Packing> packing() const override {
+    if (!shape_.is_b_packed) return std::nullopt;
+    const size_t bytes = sizeof(T) * shape_.depth() * round_up(shape_.columns, tiles_.panel_width);
+    return Packing{1,
+                   bytes,
+                   {sizeof(T), tiles_.panel_width, shape_.depth(), shape_.columns,
+                    shape_.b_row_step, shape_.b_column_step}};
+  }
+
+  void pack(const std::byte* input, std::byte* packed) const override {
+    const int64_t depth = shape_.depth();
+    Partition(shape_.columns, 0.3 * static_cast<double>(depth), tiles_.panel_width)
+        .run([&](int64_t begin, int64_t end, int /*thread*/) {
+          tiles_.pack(reinterpret_cast<const T*>(input) + begin * shape_.b_column_step,
+                      shape_.b_row_step, shape_.b_column_step, depth, end - begin,
+                      reinterpret_cast<T*>(packed) + begin * depth, depth * tiles_.panel_width);
+        });
+  }
+
+ private:
+  GemmShape shape_;
+  Tiles<T> tiles_;
+  Gemm<T> gemm_;
+};
+
+/// Integer products are rare, and wrap around.
+KernelPointer integer_matmul(const KernelRequest& request) {
+  const Layout result = request.outputs[0];
+  const Layout a = request.inputs[0];
+  const GemmShape shape = shape_of(a, request.inputs[1]);
+  const Partition rows(shape.batches() * shape.rows(),
+                       0.5 * static_cast<double>(shape.columns * shape.depth()));
+  return make_kernel([=](const Launch& launch) {
+    rows.run([&](int64_t begin, int64_t end, int /*thread*/) {
+      for (int64_t row = begin; row < end; ++row) {
+        const uint64_t* left = launch.input<uint64_t>(0) + offset_of(a, a.rank() - 1, row);
+        const uint64_t* right = launch.input<uint64_t>(1) +
+                                offset_of(shape.b_batch, shape.b_batch.rank(), row / shape.rows());
+        uint64_t* out = launch.output<uint64_t>(0) + offset_of(result, result.rank() - 1, row);
+        const int64_t step = result.strides.back();
+        for (int64_t j = 0; j < shape.columns; ++j) out[j * step] = 0;
+        for (int64_t k = 0; k < shape.segment_length; ++k) {
+          const uint64_t factor = left[k * shape.a_step];
+          for (int64_t j = 0; j < shape.columns; ++j)
+            out[j * step] += factor * right[k * shape.b_row_step + j * shape.b_column_step];
+        }
+      }
+    });
+  });
+}
+
+}  // namespace
+
+KernelPointer prepare(const prim::MatMul& /*primitive*/, const KernelRequest& request) {
+  const DType dtype = request.inputs[0].dtype;
+  return dtype == int64 ? integer_matmul(request) : make_float_kernel<MatMulKernel>(dtype, request);
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,191 @@
+// The kernels that work along one axis in order: argmax, running sums and sorting.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/lines.h"
+#include "backends/cpu/program_loop.h"
+#include "backends/cpu/simd/folds.h"
+#include "backends/cpu/simd/rows.h"
+
+namespace tensel::cpu {
+namespace {
+
+using prim::Fold;
+
+template <class F>
+KernelPointer with_wide_type(DType dtype, const F& function) {
+  if (dtype == float32) return function(float{});
+  if (dtype == float64) return function(double{});
+  return dtype == int64 ? function(int64_t{}) : function(uint64_t{});
+}
+
+template <class T>
+bool is_nan(T value) {
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(value);
+  return false;
+}
+
+/// Finds the extreme value with a vector fold, then its first place.
+template <class T>
+KernelPointer adjacent_arg_reduce(Fold fold, const Lines& lines, int64_t length) {
+  return make_kernel([=, extreme_of = find_fold_loops(fold, dtype_of<T>()).along,
+                      find = row_loops<T>().find](const Launch& launch) {
+    lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
+      const T* x = launch.input<T>(0) + line.offsets[0];
+      double extreme = x[0];
+      extreme_of(x, 0, 1, length, &extreme, 0);
+      launch.output<int64_t>(0)[line.offsets[1]] = find(x, static_cast<T>(extreme), length);
+    });
+  });
+}
+
+template <class T>
+KernelPointer bundled_arg_reduce(Fold fold, const Lines& lines, int64_t length) {
+  return make_kernel([=](const Launch& launch) {
+    lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
+      const T* x = launch.input<T>(0) + bundle.offsets[0];
+      int64_t* indices = launch.output<int64_t>(0) + bundle.offsets[1];
+      const int64_t step = lines.across(0);
+      std::array<T, Lines::kMaxBundle> best;
+      for (int64_t j = 0; j < bundle.width; ++j) {
+        best[j] = x[j * step];
+        indices[j * lines.across(1)] = 0;
+      }
+      for (int64_t i = 1; i < length; ++i) {
+        x += lines.along(0);
+        for (int64_t j = 0; j < bundle.width; ++j) {
+          const T value = x[j * step];
+          if ((fold == Fold::Max ? value <= best[j] : value >= best[j]) || is_nan(best[j]))
+            continue;
+          best[j] = value;
+          indices[j * lines.across(1)] = i;
+        }
+      }
+    });
+  });
+}
+
+template <class T, class Combine>
+KernelPointer running_fold(const Lines& lines, int64_t length, int neutral, Combine combine) {
+  using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+  return make_kernel([=](const Launch& launch) {
+    lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
+      const T* x = launch.input<T>(0) + bundle.offsets[0];
+      T* y = launch.output<T>(0) + bundle.offsets[1];
+      const auto advance = [&](Total& total, int64_t i, int64_t j) {
+        total = combine(total, static_cast<Total>(x[i * lines.along(0) + j * lines.across(0)]));
+        y[i * lines.along(1) + j * lines.across(1)] = static_cast<T>(total);
+      };
+      if (bundle.width == 1) {
+        auto total = static_cast<Total>(neutral);
+        for (int64_t i = 0; i < length; ++i) advance(total, i, 0);
+        return;
+      }
+      std::array<Total, Lines::kMaxBundle> totals;
+      std::fill_n(totals.begin(), bundle.width, static_cast<Total>(neutral));
+      for (int64_t i = 0; i < length; ++i) {
+        for (int64_t j = 0; j < bundle.width; ++j) advance(totals[j], i, j);
+      }
+    });
+  });
+}
+
+/// An integer that orders as `value` does, with NaN last and both zeros equal.
+template <class T>
+uint64_t sort_key(T value) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  if constexpr (std::is_floating_point_v<T>) {
+    const auto bits = std::bit_cast<uint64_t>(static_cast<double>(value) + 0.0);
+    return std::isnan(value) ? UINT64_MAX : (bits & kSign) != 0 ? ~bits : bits | kSign;
+  } else {
+    return static_cast<uint64_t>(value) ^ (std::is_signed_v<T> ? kSign : 0);
+  }
+}
+
+struct Keyed {
+  uint64_t key;
+  int64_t index;
+  auto operator<=>(const Keyed&) const = default;
+};
+
+/// A stable radix sort by bytes that skips those in which no keys differ. Returns whichever of the
+/// two arrays holds the result.
+Keyed* radix_sort(Keyed* items, Keyed* spare, int64_t length) {
+  uint64_t differing = 0;
+  for (int64_t i = 0; i < length; ++i) differing |= items[i].key ^ items[0].key;
+  for (int shift = std::countr_zero(differing); shift < 64; shift += 8) {
+    if ((differing >> shift & 0xFF) == 0) continue;
+    std::array<int64_t, 256> starts{};
+    for (int64_t i = 0; i < length; ++i) ++starts[items[i].key >> shift & 0xFF];
+    int64_t total = 0;
+    for (int64_t& start : starts) total += std::exchange(start, total);
+    for (int64_t i = 0; i < length; ++i) spare[starts[items[i].key >> shift & 0xFF]++] = items[i];
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+/// `items` has room for twice `length`. Returns the first `count` in order.
+const Keyed* sort_first(Keyed* items, int64_t length, int64_t count) {
+  if (count * 16 < length) {
+    std::partial_sort(items, items + count, items + length);
+  } else if (length < 64) {
+    std::sort(items, items + length);
+  } else {
+    return radix_sort(items, items + length, length);
+  }
+  return items;
+}
+
+}  // namespace
+
+KernelPointer prepare(const prim::ArgReduce& primitive, const KernelRequest& request) {
+  const Layout& input = request.inputs[0];
+  const int64_t length = input.shape[primitive.axis];
+  return with_wide_type(input.dtype, [&]<class T>(T) {
+    const auto lines = [&](double per_element, int64_t bundle) {
+      return Lines(operand_layouts(request), primitive.axis,
+                   5 + per_element * static_cast<double>(length), bundle);
+    };
+    if constexpr (std::is_floating_point_v<T>) {
+      if (input.strides[primitive.axis] == 1)
+        return adjacent_arg_reduce<T>(primitive.fold, lines(0.15, 1), length);
+    }
+    return bundled_arg_reduce<T>(primitive.fold, lines(0.7, Lines::kMaxBundle), length);
+  });
+}
+
+KernelPointer prepare(const prim::Cumulative& primitive, const KernelRequest& request) {
+  const int64_t length = request.inputs[0].shape[primitive.axis];
+  const Lines lines(operand_layouts(request), primitive.axis, static_cast<double>(length),
+                    Lines::kMaxBundle);
+  return with_wide_type(request.inputs[0].dtype, [&]<class T>(T) {
+    return primitive.fold == Fold::Sum ? running_fold<T>(lines, length, 0, std::plus<>())
+                                       : running_fold<T>(lines, length, 1, std::multiplies<>());
+  });
+}
+
+KernelPointer prepare(const prim::ArgSort& primitive, const KernelRequest& request) {
+  const int64_t length = request.inputs[0].shape[primitive.axis];
+  const Lines lines(operand_layouts(request), primitive.axis, 10.0 * static_cast<double>(length));
+  const size_t scratch_step = round_up<size_t>(2 * length * sizeof(Keyed), 128);
+  const uint64_t flip = primitive.descending ? UINT64_MAX : 0;
+  return with_wide_type(request.inputs[0].dtype, [&]<class T>(T) {
+    const auto run = [=, count = primitive.count](const Launch& launch) {
+      lines.for_each([&](const Lines::Bundle& line, int thread) {
+        auto* items = reinterpret_cast<Keyed*>(launch.scratch + thread * scratch_step);
+        const T* x = launch.input<T>(0) + line.offsets[0];
+        for (int64_t i = 0; i < length; ++i) items[i] = {sort_key(x[i * lines.along(0)]) ^ flip, i};
+        const Keyed* sorted = sort_first(items, length, count);
+        for (int64_t i = 0; i < count; ++i)
+          launch.output<int64_t>(0)[line.offsets[1] + i * lines.along(1)] = sorted[i].index;
+      });
+    };
+    return make_kernel(run, scratch_step * lines.threads());
+  });
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,258 @@
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/partition.h"
+#include "backends/cpu/program_loop.h"
+#include "backends/cpu/simd/folds.h"
+#include "core/element.h"
+
+namespace tensel::cpu {
+namespace {
+
+using prim::Fold;
+
+/// Every total is 8 bytes, of the dtype that FoldLoops gives it.
+using Total = std::array<std::byte, 8>;
+
+constexpr int64_t kTileElements = 2048;
+constexpr int64_t kMaxTotals = 1024;
+/// The most terms that are added in float32 before they join a float64 total.
+constexpr int64_t kMaxTileRows = 128;
+
+Total neutral_total(Fold fold, DType input, DType total) {
+  if (fold <= Fold::Prod || input == bool_) {
+    const int value = fold == Fold::Prod || fold == Fold::Min ? 1 : 0;
+    return total == float64 ? std::bit_cast<Total>(static_cast<double>(value))
+                            : std::bit_cast<Total>(int64_t{value});
+  }
+  const bool is_max = fold == Fold::Max;
+  if (total == float64)
+    return std::bit_cast<Total>((is_max ? -1 : 1) * std::numeric_limits<double>::infinity());
+  if (total == uint64) return std::bit_cast<Total>(is_max ? uint64_t{0} : UINT64_MAX);
+  return std::bit_cast<Total>(is_max ? INT64_MIN : INT64_MAX);
+}
+
+/// The operands as [groups][rows][columns], where each group's rows are folded together. Columns
+/// are folded too, unless the innermost dimension in memory is kept.
+struct Arrangement {
+  std::vector<Layout> layouts;
+  bool keeps_columns = false;
+  int64_t groups = 1;
+  int64_t rows = 1;
+  int64_t columns = 1;
+
+  Arrangement(std::vector<Layout> operands, const Layout& result, const Dims& axes)
+      : layouts(std::move(operands)) {
+    const Shape shape = layouts[0].shape;
+    const Dims by_input = memory_order(layouts);
+    Dims kept;
+    Dims folded;
+    int64_t innermost = -1;
+    for (const int64_t axis : memory_order(result)) {
+      if (!axes.contains(axis) && shape[axis] != 1) kept.push_back(axis);
+    }
+    for (const int64_t axis : by_input) {
+      if (axes.contains(axis) || shape[axis] == 1) folded.push_back(axis);
+      if (shape[axis] != 1) innermost = axis;
+    }
+    keeps_columns = !kept.empty() && kept.back() == innermost;
+
+    Dims order = kept;
+    order.append(folded);
+    for (Layout& layout : layouts) layout = permuted(layout, order);
+    collapse(layouts, kept.size(), order.size());
+    const size_t kept_rank = collapse(layouts, 0, kept.size());
+    for (Layout& layout : layouts) {
+      if (keeps_columns) {
+        std::rotate(layout.shape.begin() + kept_rank - 1, layout.shape.begin() + kept_rank,
+                    layout.shape.end());
+        std::rotate(layout.strides.begin() + kept_rank - 1, layout.strides.begin() + kept_rank,
+                    layout.strides.end());
+      } else if (layout.rank() == kept_rank) {
+        layout.shape.push_back(1);
+        layout.strides.push_back(1);
+      }
+    }
+    const Shape& loops = layouts[0].shape;
+    const size_t group_rank = kept_rank - (keeps_columns ? 1 : 0);
+    groups = loops.slice(0, group_rank).product();
+    rows = loops.slice(group_rank, loops.size() - 1).product();
+    columns = loops.back();
+  }
+};
+
+/// Long reductions with few results are cut into pieces, by their shape alone. Pieces leave their
+/// totals in scratch, and those are folded in order.
+class ReduceKernel final : public Kernel {
+ public:
+  ReduceKernel(Fold fold, const Program& prologue, DType input, DType result,
+               const Arrangement& arrangement)
+      : loop_(prologue, arrangement.layouts, ProgramLoop::Tile::LastOutput),
+        working_(prologue.dtype_of(prologue.outputs.back())),
+        total_dtype_(is_floating_point(working_) ? float64 : working_),
+        folds_(find_fold_loops(fold, working_)),
+        fold_pieces_(find_fold_loops(fold, total_dtype_).across),
+        finish_(single_instruction(Op::Cast, result, {total_dtype_})),
+        neutral_(neutral_total(fold, input, total_dtype_)),
+        result_bytes_(static_cast<int64_t>(element_size(result))),
+        reads_in_place_(prologue == copy_program(working_) &&
+                        arrangement.layouts[0].strides.back() == 1),
+        keeps_columns_(arrangement.keeps_columns),
+        groups_(arrangement.groups),
+        rows_(arrangement.rows),
+        columns_(arrangement.columns) {
+    constexpr int64_t kPieceElements = 1 << 15;
+    constexpr int64_t kEnoughUnits = 256;
+    const int64_t width = keeps_columns_ ? std::min(columns_, kMaxTotals) : columns_;
+    if (keeps_columns_) {
+      column_blocks_ = ceil_div(columns_, kMaxTotals);
+    } else if (rows_ == 1) {
+      groups_per_unit_ =
+          std::clamp<int64_t>(4 * kTileElements / std::max<int64_t>(columns_, 1), 1, kMaxTotals);
+    }
+    units_ = ceil_div(groups_, groups_per_unit_) * column_blocks_;
+    const int64_t wanted =
+        std::clamp<int64_t>(rows_ * width / kPieceElements, 1, ceil_div(kEnoughUnits, units_));
+    row_pieces_ = std::clamp<int64_t>(rows_ / (keeps_columns_ ? 32 : 1), 1, wanted);
+    column_pieces_ = keeps_columns_ ? 1 : wanted / row_pieces_;
+    const double per_element = reads_in_place_ ? 0.06 : 0.03 + loop_.nanoseconds_per_element();
+    const double per_unit = static_cast<double>(groups_per_unit_ * rows_) *
+                            (static_cast<double>(width) * per_element + 2);
+    partition_ = Partition(units_ * pieces(), per_unit / static_cast<double>(pieces()));
+  }
+
+  size_t scratch_bytes() const override {
+    return pieces() > 1 ? pieces() * result_count() * sizeof(Total) : 0;
+  }
+
+  void run(const Launch& launch) const override {
+    const Operands operands = operands_of(launch);
+    auto* partial = reinterpret_cast<Total*>(launch.scratch);
+    std::byte* result = launch.outputs.back();
+    partition_.run([&](int64_t begin, int64_t end, int /*thread*/) {
+      alignas(64) std::array<Total, kMaxTotals> totals;
+      for (int64_t item = begin; item < end; ++item) {
+        const int64_t piece = item / units_;
+        const auto [first, count] = fold_unit(operands, item % units_, piece, totals.data());
+        if (pieces() > 1) {
+          std::copy_n(totals.data(), count, partial + piece * result_count() + first);
+        } else {
+          finish(totals.data(), result, first, count);
+        }
+      }
+    });
+    if (pieces() == 1) return;
+    fold_pieces_(partial + result_count(), result_count(), pieces() - 1, result_count(), partial);
+    finish(partial, result, 0, result_count());
+  }
+
+ private:
+  struct Range {
+    int64_t first;
+    int64_t count;
+  };
+
+  static Range part(int64_t total, int64_t index, int64_t parts) {
+    const int64_t first = std::min(total, index * ceil_div(total, parts));
+    return {first, std::min(ceil_div(total, parts), total - first)};
+  }
+
+  int64_t pieces() const { return row_pieces_ * column_pieces_; }
+  int64_t result_count() const { return keeps_columns_ ? groups_ * columns_ : groups_; }
+
+  void finish(const Total* totals, std::byte* result, int64_t first, int64_t count) const {
+    const std::array<Block, 2> blocks{block_of(totals, 0),
+                                      Block{result + first * result_bytes_, 0, result_bytes_}};
+    finish_.run(blocks.data(), 1, count);
+  }
+
+  /// Returns which results the totals are.
+  Range fold_unit(const Operands& operands, int64_t unit, int64_t piece, Total* totals) const {
+    const int64_t group = unit / column_blocks_ * groups_per_unit_;
+    const int64_t group_count = std::min(groups_per_unit_, groups_ - group);
+    const int64_t first_kept = unit % column_blocks_ * kMaxTotals;
+    const Range columns = keeps_columns_
+                              ? Range{first_kept, std::min(kMaxTotals, columns_ - first_kept)}
+                              : part(columns_, piece % column_pieces_, column_pieces_);
+    const Range rows = part(rows_ * group_count, piece / column_pieces_, row_pieces_);
+    const Range results = keeps_columns_ ? Range{group * columns_ + columns.first, columns.count}
+                                         : Range{group, group_count};
+    std::fill_n(totals, results.count, neutral_);
+    if (columns.count > 0)
+      fold_rows(operands, {group * rows_ + rows.first, rows.count}, columns, totals,
+                group_count > 1 ? 1 : 0);
+    return results;
+  }
+
+  void fold_rows(const Operands& operands, Range rows, Range columns, Total* totals,
+                 int64_t total_step) const {
+    alignas(64) std::array<std::byte, kTileElements * sizeof(Total)> tile;
+    const auto bytes = static_cast<int64_t>(element_size(working_));
+    const int64_t tile_width = std::min(
+        columns.count, keeps_columns_ && !reads_in_place_ ? kTileElements / 8 : kTileElements);
+    const int64_t tile_height =
+        std::min(kMaxTileRows, reads_in_place_ ? kMaxTileRows : kTileElements / tile_width);
+    for (int64_t done = 0; done < rows.count;) {
+      const int64_t row = rows.first + done;
+      const int64_t height = std::min({tile_height, rows.count - done, loop_.even_rows(row)});
+      for (int64_t column = 0; column < columns.count; column += tile_width) {
+        const int64_t width = std::min(tile_width, columns.count - column);
+        const Block values = reads_in_place_ ? loop_.block(operands, 0, row, columns.first + column)
+                                             : Block{tile.data(), width * bytes, bytes};
+        if (!reads_in_place_)
+          loop_.run(operands, row, height, columns.first + column, width, values);
+        if (keeps_columns_) {
+          folds_.across(values.data, values.row_step / bytes, height, width, totals + column);
+        } else {
+          folds_.along(values.data, values.row_step / bytes, height, width,
+                       totals + done * total_step, total_step);
+        }
+      }
+      done += height;
+    }
+  }
+
+  ProgramLoop loop_;
+  DType working_;
+  DType total_dtype_;
+  FoldLoops folds_;
+  decltype(FoldLoops::across) fold_pieces_;
+  Interpreter finish_;
+  Total neutral_;
+  int64_t result_bytes_;
+  bool reads_in_place_;
+  bool keeps_columns_;
+  int64_t groups_;
+  int64_t rows_;
+  int64_t columns_;
+  /// A unit is the work behind at most kMaxTotals results.
+  int64_t groups_per_unit_ = 1;
+  int64_t column_blocks_ = 1;
+  int64_t units_ = 1;
+  int64_t row_pieces_ = 1;
+  int64_t column_pieces_ = 1;
+  Partition partition_;
+};
+
+}  // namespace
+
+KernelPointer prepare(const prim::Reduce& primitive, const KernelRequest& request) {
+  std::vector<Layout> operands = operand_layouts(request);
+  const Layout result = operands.back();
+  operands.pop_back();
+
+  // The fold loops take four dtypes; the prologue ends by converting to one of them.
+  const auto* fused = std::get_if<prim::Fused>(&request.primitive);
+  Program prologue =
+      fused != nullptr ? fused->region->program : Program{{operands[0].dtype}, {}, {0}};
+  const DType input = prologue.dtype_of(prologue.outputs.back());
+  const DType working = is_floating_point(input) || input == uint64 ? compute_dtype(input) : int64;
+  if (working != input || fused == nullptr)
+    prologue.outputs.back() = prologue.append({Op::Cast, working, {prologue.outputs.back()}});
+  return std::make_unique<ReduceKernel>(primitive.fold, prologue, input, result.dtype,
+                                        Arrangement(std::move(operands), result, primitive.axes));
+}
+
+}  // namespace tensel::cpu

@@ -1,0 +1,190 @@
+// The loops that take an instruction or two for each vector.
+
+#include "backends/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/arithmetic_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensel::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class V>
+V negate(V x) {
+  return hn::Neg(x);
+}
+template <class V>
+V absolute(V x) {
+  return hn::Abs(x);
+}
+template <class V>
+V sign(V x) {
+  return hn::IfThenElseZero(hn::Gt(hn::Abs(x), like(x, 0)), hn::CopySign(like(x, 1), x));
+}
+template <class V>
+V round_down(V x) {
+  return hn::Floor(x);
+}
+template <class V>
+V round_up(V x) {
+  return hn::Ceil(x);
+}
+template <class V>
+V truncate(V x) {
+  return hn::Trunc(x);
+}
+template <class V>
+V root(V x) {
+  return hn::Sqrt(x);
+}
+template <class V>
+V inverse_root(V x) {
+  return like(x, 1) / hn::Sqrt(x);
+}
+
+template <class V>
+V round_to_even(V x) {
+  // Adding the first power of two with no fraction bits rounds in the default mode.
+  const V whole = like(x, sizeof(hn::TFromV<V>) == 4 ? 0x1p23 : 0x1p52);
+  const V magnitude = hn::Abs(x);
+  return hn::IfThenElse(hn::Lt(magnitude, whole), hn::CopySign(magnitude + whole - whole, x), x);
+}
+
+template <class V>
+V add(V a, V b) {
+  return a + b;
+}
+template <class V>
+V subtract(V a, V b) {
+  return a - b;
+}
+template <class V>
+V multiply(V a, V b) {
+  return a * b;
+}
+template <class V>
+V divide(V a, V b) {
+  return a / b;
+}
+template <class V>
+V relu_grad(V g, V y) {
+  return hn::IfThenZeroElse(hn::Le(y, like(y, 0)), g);
+}
+template <class V>
+V sigmoid_grad(V g, V y) {
+  return g * (like(y, 1) - y) * y;
+}
+template <class V>
+V tanh_grad(V g, V y) {
+  return g * hn::NegMulAdd(y, y, like(y, 1));
+}
+template <class V>
+V multiply_add(V a, V b, V c) {
+  return hn::MulAdd(a, b, c);
+}
+
+/// Works from the nearer end, so that weights 0 and 1 give the ends exactly.
+template <class V>
+V lerp(V start, V end, V weight) {
+  const auto is_near_start = hn::Lt(hn::Abs(weight), like(weight, 0.5));
+  return hn::MulAdd(weight - hn::IfThenZeroElse(is_near_start, like(weight, 1)), end - start,
+                    hn::IfThenElse(is_near_start, start, end));
+}
+
+template <class V>
+V moving_average(V average, V value, V weight) {
+  const V result = hn::MulAdd(weight, value, hn::NegMulAdd(weight, average, average));
+  return hn::IfThenZeroElse(
+      hn::Lt(hn::Abs(result), like(result, std::numeric_limits<hn::TFromV<V>>::min())), result);
+}
+
+template <class T>
+struct Choose {
+  HWY_INLINE T operator()(uint8_t condition, T a, T b) const {
+    const T mask = condition != 0 ? static_cast<T>(-1) : T{0};
+    return (a & mask) | (b & ~mask);
+  }
+};
+
+template <class T>
+Loop find_float_loop(Op op) {
+  using V = Vec<T>;
+  if (is_comparison(op)) return find_comparison<T>(op);
+  switch (op) {
+    case Op::Neg: return vector_loop<T, 1, negate<V>>;
+    case Op::Abs: return vector_loop<T, 1, absolute<V>>;
+    case Op::Sign: return vector_loop<T, 1, sign<V>>;
+    case Op::Floor: return vector_loop<T, 1, round_down<V>>;
+    case Op::Ceil: return vector_loop<T, 1, round_up<V>>;
+    case Op::Trunc: return vector_loop<T, 1, truncate<V>>;
+    case Op::Round: return vector_loop<T, 1, round_to_even<V>>;
+    case Op::Sqrt: return vector_loop<T, 1, root<V>>;
+    case Op::Rsqrt: return vector_loop<T, 1, inverse_root<V>>;
+    case Op::Relu: return vector_loop<T, 1, relu<V>>;
+    case Op::Add: return vector_loop<T, 2, add<V>>;
+    case Op::Sub: return vector_loop<T, 2, subtract<V>>;
+    case Op::Mul: return vector_loop<T, 2, multiply<V>>;
+    case Op::Div: return vector_loop<T, 2, divide<V>>;
+    case Op::Min: return vector_loop<T, 2, minimum<V>>;
+    case Op::Max: return vector_loop<T, 2, maximum<V>>;
+    case Op::ReluGrad: return vector_loop<T, 2, relu_grad<V>>;
+    case Op::SigmoidGrad: return vector_loop<T, 2, sigmoid_grad<V>>;
+    case Op::TanhGrad: return vector_loop<T, 2, tanh_grad<V>>;
+    case Op::MulAdd: return vector_loop<T, 3, multiply_add<V>>;
+    case Op::Lerp: return vector_loop<T, 3, lerp<V>>;
+    case Op::MovingAverage: return vector_loop<T, 3, moving_average<V>>;
+    default: return nullptr;
+  }
+}
+
+template <class Other>
+Loop find_float_cast(DType input, DType result) {
+  return input == float32 && result != float32 ? kCastLoop<Other, float> : kCastLoop<float, Other>;
+}
+
+/// The conversions that models run on large tensors.
+Loop find_common_cast(DType input, DType result) {
+  if (input == result) {
+    return with_element_size(element_size(input), []<class T>(T) { return kCastLoop<T, T>; });
+  }
+  if (input != float32 && result != float32) return nullptr;
+  switch (input == float32 ? result : input) {
+    case DType::Bool: return find_float_cast<Bool>(input, result);
+    case DType::UInt8: return find_float_cast<uint8_t>(input, result);
+    case DType::Int32: return find_float_cast<int32_t>(input, result);
+    case DType::Float16: return find_float_cast<Float16>(input, result);
+    case DType::BFloat16: return find_float_cast<BFloat16>(input, result);
+    case DType::Float64: return find_float_cast<double>(input, result);
+    default: return nullptr;
+  }
+}
+
+Loop find_arithmetic(Op op, DType input, DType result) {
+  if (op == Op::Cast) return find_common_cast(input, result);
+  if (op == Op::Select) {
+    return with_element_size(element_size(input), []<class T>(T) -> Loop {
+      return scalar_loop<T, uint8_t, T, Choose<T>>;
+    });
+  }
+  if (input == float32) return find_float_loop<float>(op);
+  return input == float64 ? find_float_loop<double>(op) : nullptr;
+}
+
+}  // namespace
+}  // namespace tensel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensel::cpu {
+
+HWY_EXPORT(find_arithmetic);
+
+Loop find_arithmetic_loop(Op op, DType input, DType result) {
+  return HWY_DYNAMIC_DISPATCH(find_arithmetic)(op, input, result);
+}
+
+}  // namespace tensel::cpu
+#endif

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "primitives/primitive.h"
+
+namespace tensel::cpu {
+
+/// Folds a tile into running totals, which are float64 for floats and of the elements' own type for
+/// int64 and uint64. `row_step` is in elements. A float32 tile is first folded in float32, so its
+/// size bounds the rounding error.
+struct FoldLoops {
+  /// Row i goes into totals[i * total_step].
+  void (*along)(const void* data, int64_t row_step, int64_t rows, int64_t columns, void* totals,
+                int64_t total_step);
+  /// Column j goes into totals[j].
+  void (*across)(const void* data, int64_t row_step, int64_t rows, int64_t columns, void* totals);
+};
+
+FoldLoops find_fold_loops(prim::Fold fold, DType dtype);
+
+}  // namespace tensel::cpu

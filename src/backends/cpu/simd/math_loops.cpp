@@ -1,0 +1,213 @@
+// The loops of the transcendental functions.
+
+#include "backends/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/math_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include <cmath>
+
+#include "backends/cpu/simd/loops-inl.h"
+#include "backends/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensel::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Replaces the lanes outside `is_regular` with `exact` of those lanes of the operands.
+template <class V, class Mask, class Exact>
+V patched(V result, Mask is_regular, V a, V b, Exact exact) {
+  using T = hn::TFromV<V>;
+  if (HWY_LIKELY(hn::AllTrue(Tag<T>(), is_regular))) return result;
+  T lanes[4][kLanes<T>];
+  store(result, lanes[0]);
+  store(hn::IfThenElseZero(is_regular, like(a, 1)), lanes[1]);
+  store(a, lanes[2]);
+  store(b, lanes[3]);
+  HWY_UNROLL(1)
+  for (int64_t i = 0; i < kLanes<T>; ++i) {
+    if (lanes[1][i] == 0) lanes[0][i] = static_cast<T>(exact(lanes[2][i], lanes[3][i]));
+  }
+  return load(lanes[0]);
+}
+
+/// Highway's sine and cosine lose accuracy for large arguments and next to their other zeros.
+template <class V>
+auto is_reducible(V x, V result) {
+  const V size = hn::Abs(x);
+  return hn::And(hn::Lt(size, like(x, 30000)),
+                 hn::Ge(hn::Abs(result), size * by_width(x, 0x1p-16, 0x1p-30)));
+}
+
+template <class V>
+HWY_NOINLINE V sin(V x) {
+  const V result =
+      hn::Sin(hn::DFromV<V>(), hn::IfThenElseZero(hn::Lt(hn::Abs(x), like(x, 30000)), x));
+  return patched(result, is_reducible(x, result), x, x,
+                 [](double value, double) { return std::sin(value); });
+}
+
+template <class V>
+HWY_NOINLINE V cos(V x) {
+  const V result =
+      hn::Cos(hn::DFromV<V>(), hn::IfThenElseZero(hn::Lt(hn::Abs(x), like(x, 30000)), x));
+  return patched(result, is_reducible(x, result), x, x,
+                 [](double value, double) { return std::cos(value); });
+}
+
+template <class V>
+V tan(V x) {
+  return sin(x) / cos(x);
+}
+
+template <class V, class Mask>
+V or_nan(Mask is_defined, V result) {
+  return hn::IfThenElse(is_defined, result, like(result, std::numeric_limits<double>::quiet_NaN()));
+}
+
+template <class V>
+V asin(V x) {
+  return or_nan(hn::Le(hn::Abs(x), like(x, 1)), hn::Asin(hn::DFromV<V>(), x));
+}
+template <class V>
+V acos(V x) {
+  return or_nan(hn::Le(hn::Abs(x), like(x, 1)), hn::Acos(hn::DFromV<V>(), x));
+}
+template <class V>
+V atan(V x) {
+  return or_nan(hn::Eq(x, x), hn::Atan(hn::DFromV<V>(), x));
+}
+
+/// exp(a) / 2 past `a` = 20, where it is both sinh and cosh, with no early overflow.
+template <class V>
+V or_half_exp(V a, V moderate) {
+  const V root = exp(a * like(a, 0.5));
+  return hn::IfThenElse(hn::Lt(a, like(a, 20)), moderate, root * like(a, 0.5) * root);
+}
+
+template <class V>
+V sinh(V x) {
+  const V grown = moderate_expm1(hn::Abs(x));
+  return hn::CopySign(
+      or_half_exp(hn::Abs(x), (grown + grown / (grown + like(x, 1))) * like(x, 0.5)), x);
+}
+
+template <class V>
+V cosh(V x) {
+  const V power = exp(hn::Abs(x));
+  return or_half_exp(hn::Abs(x), hn::MulAdd(power, like(x, 0.5), like(x, 0.5) / power));
+}
+
+/// log1p(moderate), or log(2a) where `a` is so large that its square could overflow.
+template <class V>
+V inverse_hyperbolic(V a, V moderate) {
+  const auto is_large = hn::Gt(a, like(a, 0x1p60));
+  return log1p(hn::IfThenElse(is_large, a, moderate)) +
+         hn::IfThenElseZero(is_large, like(a, std::numbers::ln2));
+}
+
+template <class V>
+V asinh(V x) {
+  const V a = hn::Abs(x);
+  const V one = like(x, 1);
+  return hn::CopySign(inverse_hyperbolic(a, a + a * a / (one + hn::Sqrt(hn::MulAdd(a, a, one)))),
+                      x);
+}
+
+template <class V>
+V acosh(V x) {
+  const V past = x - like(x, 1);
+  return or_nan(hn::Ge(past, like(x, 0)),
+                inverse_hyperbolic(x, past + hn::Sqrt(hn::MulAdd(past, past, past + past))));
+}
+
+template <class V>
+V atanh(V x) {
+  const V a = hn::Abs(x);
+  return hn::CopySign(like(x, 0.5) * log1p((a + a) / (like(x, 1) - a)), x);
+}
+
+/// In float64, whose spare digits absorb the error that the exponent magnifies.
+HWY_FLATTEN void float_power_loop(const Stream& result, const Stream& a, const Stream& b,
+                                  const Stream& c, int64_t rows, int64_t granules) {
+  for_each_granule<float, float>(
+      result, a, b, c, rows, granules,
+      [](float* out, const float* x, const float* y, const float*) HWY_ATTR {
+        const Tag<double> wide;
+        const hn::Rebind<float, Tag<double>> narrow;
+        double powers[kGranule];
+        HWY_UNROLL(2)
+        for (int64_t i = 0; i < kGranule; i += kLanes<double>) {
+          const auto base = hn::PromoteTo(wide, hn::LoadU(narrow, x + i));
+          const auto exponent = hn::PromoteTo(wide, hn::LoadU(narrow, y + i));
+          const auto logarithm = exponent * log(hn::Abs(base));
+          const auto half = exponent * like(base, 0.5);
+          const auto is_whole = hn::Eq(hn::Floor(exponent), exponent);
+          const auto sign =
+              hn::IfThenElseZero(hn::AndNot(hn::Eq(hn::Floor(half), half), is_whole), base);
+          const auto is_regular =
+              hn::And(hn::IsFinite(logarithm), hn::Or(is_whole, hn::Gt(base, like(base, 0))));
+          store(patched(hn::CopySign(exp(logarithm), sign), is_regular, base, exponent,
+                        [](double u, double v) { return std::pow(u, v); }),
+                powers + i);
+        }
+        for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<float>(powers[i]);
+      });
+}
+
+template <class T>
+Loop find_float_loop(Op op) {
+  using V = Vec<T>;
+  switch (op) {
+    case Op::Exp: return vector_loop<T, 1, exp<V>>;
+    case Op::Expm1: return vector_loop<T, 1, expm1<V>>;
+    case Op::Log: return vector_loop<T, 1, log<V>>;
+    case Op::Log2: return vector_loop<T, 1, log2<V>>;
+    case Op::Log1p: return vector_loop<T, 1, log1p<V>>;
+    case Op::Sin: return vector_loop<T, 1, sin<V>>;
+    case Op::Cos: return vector_loop<T, 1, cos<V>>;
+    case Op::Tan: return vector_loop<T, 1, tan<V>>;
+    case Op::Asin: return vector_loop<T, 1, asin<V>>;
+    case Op::Acos: return vector_loop<T, 1, acos<V>>;
+    case Op::Atan: return vector_loop<T, 1, atan<V>>;
+    case Op::Sinh: return vector_loop<T, 1, sinh<V>>;
+    case Op::Cosh: return vector_loop<T, 1, cosh<V>>;
+    case Op::Tanh: return vector_loop<T, 1, tanh<V>>;
+    case Op::Asinh: return vector_loop<T, 1, asinh<V>>;
+    case Op::Acosh: return vector_loop<T, 1, acosh<V>>;
+    case Op::Atanh: return vector_loop<T, 1, atanh<V>>;
+    case Op::Erf: return vector_loop<T, 1, erf<V>>;
+    case Op::Erfc: return vector_loop<T, 1, erfc<V>>;
+    case Op::Sigmoid: return vector_loop<T, 1, sigmoid<V>>;
+    case Op::Silu: return vector_loop<T, 1, silu<V>>;
+    case Op::Gelu: return vector_loop<T, 1, gelu<V>>;
+    case Op::GeluTanh: return vector_loop<T, 1, gelu_tanh<V>>;
+    case Op::SiluGrad: return vector_loop<T, 2, silu_grad<V>>;
+    case Op::GeluGrad: return vector_loop<T, 2, gelu_grad<V>>;
+    case Op::GeluTanhGrad: return vector_loop<T, 2, gelu_tanh_grad<V>>;
+    case Op::Pow: return std::is_same_v<T, float> ? float_power_loop : nullptr;
+    default: return nullptr;
+  }
+}
+
+Loop find_math(Op op, DType input) {
+  if (input == float32) return find_float_loop<float>(op);
+  return input == float64 ? find_float_loop<double>(op) : nullptr;
+}
+
+}  // namespace
+}  // namespace tensel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensel::cpu {
+
+HWY_EXPORT(find_math);
+
+Loop find_math_loop(Op op, DType input) { return HWY_DYNAMIC_DISPATCH(find_math)(op, input); }
+
+}  // namespace tensel::cpu
+#endif

@@ -1,0 +1,215 @@
+#include "backends/cpu/simd/rows.h"
+
+#include <cmath>
+
+#include "backends/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/rows.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/exponential-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensel::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The sum of `term(index, access)` over a row, in blocks whose sums are added in float64.
+template <class T, class Term>
+HWY_INLINE double sum_over(int64_t n, const Term& term) {
+  constexpr int64_t kBlock = 1024;
+  double total = 0;
+  for (int64_t begin = 0; begin < n; begin += kBlock) {
+    const int64_t end = std::min(begin + kBlock, n);
+    Vec<T> even = splat<T>(0);
+    Vec<T> odd = even;
+    int64_t i = begin;
+    for (; i + 2 * kLanes<T> <= end; i += 2 * kLanes<T>) {
+      even = even + term(i, Whole{});
+      odd = odd + term(i + kLanes<T>, Whole{});
+    }
+    for_each_vector<T>(i, end, [&](int64_t index, auto access) HWY_ATTR {
+      even = even + access.or_else(term(index, access), splat<T>(0));
+    });
+    total += sum_of_lanes(even + odd);
+  }
+  return total;
+}
+
+template <class T, class Term>
+HWY_INLINE T largest_over(int64_t n, const Term& term) {
+  const Vec<T> lowest = splat<T>(-kInfinity);
+  Vec<T> best = lowest;
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    best = hn::Max(best, access.or_else(term(i, access), lowest));
+  });
+  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), best));
+}
+
+template <class T>
+HWY_FLATTEN T largest(const T* x, int64_t n) {
+  return largest_over<T>(n, [&](int64_t i, auto access) HWY_ATTR { return access.load(x + i); });
+}
+
+template <class T>
+HWY_FLATTEN T exponentials(const T* x, T shift, T* y, int64_t n) {
+  return static_cast<T>(sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> term = normal_exp_of_negative(access.load(x + i) - splat(shift));
+    if (y != nullptr) access.store(term, y + i);
+    return term;
+  }));
+}
+
+template <class T>
+HWY_FLATTEN void affine(const T* x, T shift, T scale, T offset, T* y, int64_t n) {
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    access.store(hn::MulAdd(access.load(x + i) - splat(shift), splat(scale), splat(offset)), y + i);
+  });
+}
+
+template <class T>
+int64_t find(const T* x, T value, int64_t n) {
+  int64_t i = 0;
+  for (; i + kLanes<T> <= n; i += kLanes<T>) {
+    const Vec<T> block = load(x + i);
+    const auto lane =
+        hn::FindFirstTrue(Tag<T>(), hn::Or(hn::Eq(block, splat(value)), hn::IsNaN(block)));
+    if (lane >= 0) return i + lane;
+  }
+  while (i + 1 < n && x[i] != value && !std::isnan(x[i])) ++i;
+  return i;
+}
+
+template <class T>
+HWY_FLATTEN void softmax_grad(const T* gradient, const T* y, bool is_log, T* result, int64_t n) {
+  const Vec<T> total = splat(static_cast<T>(sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+    return is_log ? access.load(gradient + i) : access.load(gradient + i) * access.load(y + i);
+  })));
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> g = access.load(gradient + i);
+    const Vec<T> output = access.load(y + i);
+    access.store(
+        is_log ? hn::NegMulAdd(normal_exp_of_negative(output), total, g) : output * (g - total),
+        result + i);
+  });
+}
+
+/// The mean is kept in two parts and the variance is taken around it, so that a large common
+/// offset cancels nothing.
+template <class T>
+struct Moments {
+  Vec<T> mean = splat<T>(0);
+  Vec<T> mean_error = splat<T>(0);
+  Vec<T> inverse_deviation;
+
+  HWY_INLINE Moments(const T* x, bool is_centered, double eps, int64_t n) {
+    const double share = 1 / static_cast<double>(n);
+    const auto deviation = [&](int64_t i, auto access)
+                               HWY_ATTR { return access.load(x + i) - mean; };
+    double error = 0;
+    if (is_centered) {
+      mean = splat(static_cast<T>(sum_over<T>(n, deviation) * share));
+      error = sum_over<T>(n, deviation) * share;
+      mean_error = splat(static_cast<T>(error));
+    }
+    const double squares = sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+      return deviation(i, access) * deviation(i, access);
+    });
+    inverse_deviation =
+        splat(static_cast<T>(1 / std::sqrt(std::max(squares * share - error * error, 0.0) + eps)));
+  }
+
+  HWY_INLINE Vec<T> normalize(Vec<T> x) const {
+    return (x - mean - mean_error) * inverse_deviation;
+  }
+};
+
+template <class T>
+HWY_FLATTEN void normalize(const T* x, const T* weight, const T* bias, bool is_centered, double eps,
+                           T* y, int64_t n) {
+  const Moments<T> moments(x, is_centered, eps, n);
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    Vec<T> value = moments.normalize(access.load(x + i));
+    if (weight != nullptr)
+      value = hn::MulAdd(value, access.load(weight + i),
+                         bias != nullptr ? access.load(bias + i) : splat<T>(0));
+    access.store(value, y + i);
+  });
+}
+
+template <class T>
+HWY_FLATTEN void normalize_grad(const T* gradient, const T* x, const T* weight, bool is_centered,
+                                double eps, T* result, T* normalized, int64_t n) {
+  const Moments<T> moments(x, is_centered, eps, n);
+  const double share = 1 / static_cast<double>(n);
+  const auto weighted = [&](int64_t i, auto access) HWY_ATTR {
+    return weight != nullptr ? access.load(gradient + i) * access.load(weight + i)
+                             : access.load(gradient + i);
+  };
+  const Vec<T> mean = splat(static_cast<T>(is_centered ? sum_over<T>(n, weighted) * share : 0));
+  const Vec<T> projection =
+      splat(static_cast<T>(share * sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+                             return weighted(i, access) * moments.normalize(access.load(x + i));
+                           })));
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> value = moments.normalize(access.load(x + i));
+    access.store(
+        hn::NegMulAdd(value, projection, weighted(i, access) - mean) * moments.inverse_deviation,
+        result + i);
+    access.store(value, normalized + i);
+  });
+}
+
+template <class T>
+HWY_FLATTEN T scale_scores(T* scores, T scale, const T* mask, int64_t n) {
+  return largest_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> value = hn::MulAdd(load(scores + i), splat(scale),
+                                    mask != nullptr ? access.load(mask + i) : splat<T>(0));
+    store(access.or_else(value, splat<T>(-kInfinity)), scores + i);
+    return value;
+  });
+}
+
+template <class T>
+HWY_FLATTEN void score_grad(T* scores, T shift, T inverse_sum, T* gradient, T total, T scale,
+                            int64_t n) {
+  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> probability =
+        normal_exp_of_negative(load(scores + i) - splat(shift)) * splat(inverse_sum);
+    store(access.or_else(probability, splat<T>(0)), scores + i);
+    store(access.or_else(probability * (load(gradient + i) - splat(total)) * splat(scale),
+                         splat<T>(0)),
+          gradient + i);
+  });
+}
+
+template <class T>
+RowLoops<T> make_rows() {
+  return {largest<T>,   exponentials<T>,   affine<T>,       find<T>,      softmax_grad<T>,
+          normalize<T>, normalize_grad<T>, scale_scores<T>, score_grad<T>};
+}
+
+RowLoops<float> make_rows_f32() { return make_rows<float>(); }
+RowLoops<double> make_rows_f64() { return make_rows<double>(); }
+
+}  // namespace
+}  // namespace tensel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensel::cpu {
+
+HWY_EXPORT(make_rows_f32);
+HWY_EXPORT(make_rows_f64);
+
+template <>
+RowLoops<float> row_loops() {
+  return HWY_DYNAMIC_DISPATCH(make_rows_f32)();
+}
+template <>
+RowLoops<double> row_loops() {
+  return HWY_DYNAMIC_DISPATCH(make_rows_f64)();
+}
+
+}  // namespace tensel::cpu
+#endif

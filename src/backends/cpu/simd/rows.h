@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tensel::cpu {
+
+/// The steps of the composites, each on one row of `n` adjacent elements. An output may be an
+/// input.
+template <class T>
+struct RowLoops {
+  /// NaN may be missed; the exponentials that follow bring it back.
+  T (*largest)(const T* x, int64_t n);
+  /// Returns the sum of exp(x - shift), and stores the terms unless `y` is null.
+  T (*exponentials)(const T* x, T shift, T* y, int64_t n);
+  /// y = (x - shift) * scale + offset.
+  void (*affine)(const T* x, T shift, T scale, T offset, T* y, int64_t n);
+  /// The index of the first element that equals `value`, or of the first NaN if that is NaN.
+  int64_t (*find)(const T* x, T value, int64_t n);
+
+  void (*softmax_grad)(const T* gradient, const T* y, bool is_log, T* result, int64_t n);
+  /// `weight` and `bias` may be null.
+  void (*normalize)(const T* x, const T* weight, const T* bias, bool is_centered, double eps, T* y,
+                    int64_t n);
+  void (*normalize_grad)(const T* gradient, const T* x, const T* weight, bool is_centered,
+                         double eps, T* result, T* normalized, int64_t n);
+
+  // In attention, `scores` and `gradient` have room for whole vectors, whose last lanes are set as
+  // for masked keys.
+
+  /// scores = scores * scale + mask, which may be null; returns the largest.
+  T (*scale_scores)(T* scores, T scale, const T* mask, int64_t n);
+  /// Turns scaled scores into probabilities, and the gradient of those into that of the scores.
+  /// `total` is the row's sum of probability times gradient.
+  void (*score_grad)(T* scores, T shift, T inverse_sum, T* gradient, T total, T scale, int64_t n);
+};
+
+template <class T>
+RowLoops<T> row_loops();
+template <>
+RowLoops<float> row_loops();
+template <>
+RowLoops<double> row_loops();
+
+}  // namespace tensel::cpu

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace tensel::cpu {
+
+/// How many rows of A one pass over B serves.
+inline constexpr int64_t kStripRows = 6;
+
+/// A few rows of a product, C = A B or C += A B.
+template <class T>
+struct Strip {
+  /// A is read in place. Its columns come in segments: element k of segment s of row i is
+  /// `a[i][segments[s] + k * a_step]`. A matrix has one segment; a convolution has one for each run
+  /// of taps.
+  std::array<const T*, kStripRows> a;
+  int64_t a_step;
+  const int64_t* segments;
+  int64_t segment_count;
+  int64_t segment_length;
+
+  /// B comes in panels of `panel_width` adjacent columns.
+  const T* b;
+  int64_t b_row_step;
+  int64_t b_panel_step;
+
+  T* c;
+  int64_t c_row_step;
+  /// Both B and C are touched up to the next multiple of `lanes`.
+  int64_t columns;
+  bool accumulate;
+};
+
+/// The inner loops of matrix products.
+template <class T>
+struct Tiles {
+  int64_t lanes;
+  int64_t panel_width;
+  /// Entry i multiplies i + 1 rows.
+  std::array<void (*)(const Strip<T>&), kStripRows> multiply;
+
+  /// Copies a matrix into panels whose rows are adjacent, filling the last with zeros.
+  void (*pack)(const T* from, int64_t row_step, int64_t column_step, int64_t rows, int64_t columns,
+               T* panels, int64_t panel_step);
+  /// Copies `strips` runs of kStripRows adjacent elements from each of `depth` lines, so that each
+  /// strip is contiguous.
+  void (*pack_strips)(const T* from, int64_t line_step, int64_t depth, int64_t strips, T* to,
+                      int64_t strip_step);
+  /// c[j] gets, or gains, the dot product of `a` and row j of `b`.
+  void (*dot)(const T* a, const T* b, int64_t b_row_step, int64_t length, int64_t count, T* c,
+              bool accumulate);
+  /// to[i][j] = from[j][i] for `rows` x `columns` of `to`. It only moves bits.
+  void (*transpose)(const T* from, int64_t from_step, T* to, int64_t to_step, int64_t rows,
+                    int64_t columns);
+};
+
+template <class T>
+Tiles<T> tiles();
+template <>
+Tiles<float> tiles();
+template <>
+Tiles<double> tiles();
+
+std::string_view dispatched_target();
+double peak_gflops();
+
+}  // namespace tensel::cpu

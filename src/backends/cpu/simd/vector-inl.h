@@ -1,0 +1,130 @@
+// Included once for each target, as Highway requires.
+#if defined(TENSEL_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSEL_VECTOR_INL_H
+#undef TENSEL_VECTOR_INL_H
+#else
+#define TENSEL_VECTOR_INL_H
+#endif
+
+#include "backends/cpu/simd/targets.h"
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+HWY_BEFORE_NAMESPACE();
+namespace tensel::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = static_cast<int64_t>(hn::MaxLanes(Tag<T>()));
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+template <class T>
+HWY_INLINE Vec<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+/// `value` in every lane of a vector of the argument's type.
+template <class V>
+HWY_INLINE V like(V /*model*/, double value) {
+  return splat(static_cast<hn::TFromV<V>>(value));
+}
+
+template <class T>
+HWY_INLINE Vec<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+template <class T>
+HWY_INLINE void store(Vec<T> value, T* to) {
+  hn::StoreU(value, Tag<T>(), to);
+}
+
+/// Access to a whole vector.
+struct Whole {
+  template <class T>
+  HWY_INLINE Vec<T> load(const T* from) const {
+    return hn::LoadU(Tag<T>(), from);
+  }
+  template <class T>
+  HWY_INLINE void store(Vec<T> value, T* to) const {
+    hn::StoreU(value, Tag<T>(), to);
+  }
+  template <class V>
+  HWY_INLINE V or_else(V value, V /*filler*/) const {
+    return value;
+  }
+};
+
+/// Access to the first `count` lanes, which touches no memory past them.
+struct Partial {
+  int64_t count;
+
+  template <class T>
+  HWY_INLINE Vec<T> load(const T* from) const {
+#if HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SSE4
+    T lanes[kLanes<T>] = {};
+    for (int64_t i = 0; i < kLanes<T> - 1 && i < count; ++i) lanes[i] = from[i];
+    return hn::LoadU(Tag<T>(), lanes);
+#else
+    return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+#endif
+  }
+  template <class T>
+  HWY_INLINE void store(Vec<T> value, T* to) const {
+    // In pieces of fixed size: masked stores are slow on AMD, and a call of memcpy everywhere.
+    T lanes[kLanes<T>];
+    hn::StoreU(value, Tag<T>(), lanes);
+    int64_t done = 0;
+    HWY_UNROLL(4)
+    for (int64_t piece = kLanes<T> / 2; piece > 0; piece /= 2) {
+      if ((count & piece) == 0) continue;
+      std::memcpy(to + done, lanes + done, piece * sizeof(T));
+      done += piece;
+    }
+  }
+  /// `filler` in the lanes past `count`.
+  template <class V>
+  HWY_INLINE V or_else(V value, V filler) const {
+    return hn::IfThenElse(hn::FirstN(hn::DFromV<V>(), count), value, filler);
+  }
+};
+
+/// Calls `body(index, access)` for each vector of [begin, end).
+template <class T, class Body>
+HWY_INLINE void for_each_vector(int64_t begin, int64_t end, const Body& body) {
+  for (; begin + kLanes<T> <= end; begin += kLanes<T>) body(begin, Whole{});
+  if (begin < end) body(begin, Partial{end - begin});
+}
+
+template <class V>
+HWY_INLINE hn::TFromV<V> sum_of_lanes(V value) {
+  return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
+}
+
+/// The larger and the smaller; NaN comes through, which the instructions do not promise.
+template <class V>
+HWY_INLINE V maximum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+}
+template <class V>
+HWY_INLINE V minimum(V a, V b) {
+  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+}
+template <class V>
+HWY_INLINE V relu(V x) {
+  return hn::IfThenZeroElse(hn::Lt(x, like(x, 0)), x);
+}
+
+}  // namespace tensel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
