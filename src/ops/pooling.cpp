@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <limits>
+
+#include "core/check.h"
+#include "ops/apply.h"
+#include "ops/window.h"
+#include "tensel/ops/convolution.h"
+#include "tensel/ops/creation.h"
+#include "tensel/ops/elementwise.h"
+#include "tensel/ops/movement.h"
+#include "tensel/ops/views.h"
+
+namespace tensel {
+namespace {
+
+template <class Options>
+prim::Window pool_window(std::string_view operation, const Tensor& image, const Dims& kernel,
+                         const Dims& dilation, const Options& options) {
+  prim::Window window;
+  window.input = spatial_shape(image);
+  const size_t rank = window.input.size();
+  window.kernel = spatial_option(operation, "kernel_size", kernel, rank, 1);
+  window.stride = options.stride.empty()
+                      ? window.kernel
+                      : spatial_option(operation, "stride", options.stride, rank, 1);
+  window.dilation = spatial_option(operation, "dilation", dilation, rank, 1);
+  window.before = spatial_option(operation, "padding", options.padding, rank, 0);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    require<ValueError>(window.before[axis] <= window.kernel[axis] / 2,
+                        "{}: padding must be at most half the kernel {}, got {}", operation,
+                        window.kernel, window.before);
+  }
+  fit_output(operation, window, window.before, options.ceil_mode);
+  return window;
+}
+
+/// The indices are int32.
+ValuesAndIndices max_pool(std::string_view operation, size_t rank, const Tensor& x,
+                          const Dims& kernel, const MaxPoolOptions& options) {
+  const Tensor image = channels_last(batched_image(operation, x, rank));
+  const prim::MaxPool pool{pool_window(operation, image, kernel, options.dilation, options)};
+  require<ShapeError>(pool.window.input.product() <= std::numeric_limits<int32_t>::max(),
+                      "{}: an image may have at most 2^31 - 1 positions, got {}", operation,
+                      pool.window.input);
+  const std::vector<Tensor> results = call_many(pool, std::span(&image, 1), 2);
+  return {like_input(results[0], x), like_input(results[1], x)};
+}
+
+ValuesAndIndices with_wide_indices(const ValuesAndIndices& pooled) {
+  return {pooled.values, pooled.indices.to(int64)};
+}
+
+/// A constant that varies along one spatial axis of an image, or along that and the next axis.
+template <class T>
+Tensor along_axis(const std::vector<T>& values, Shape shape, size_t trailing_axes,
+                  const TensorOptions& options) {
+  shape.append(Dims::filled(trailing_axes, 1));
+  return tensor(values, shape, options);
+}
+
+/// How many elements each window averages.
+Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tensor& like) {
+  Tensor sizes = ones({}, options_of(like));
+  const size_t rank = window.input.size();
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const int64_t margin = counts_padding ? window.before[axis] : 0;
+    std::vector<int64_t> lengths(window.output[axis]);
+    for (int64_t i = 0; i < window.output[axis]; ++i) {
+      const int64_t start = i * window.stride[axis] - window.before[axis];
+      lengths[i] = std::min(start + window.kernel[axis], window.input[axis] + margin) -
+                   std::max(start, -margin);
+    }
+    if (std::ranges::count(lengths, lengths[0]) == window.output[axis]) lengths.resize(1);
+    sizes = sizes * along_axis(lengths, {std::ssize(lengths)}, rank - axis - 1, options_of(like));
+  }
+  return sizes;
+}
+
+Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
+                const AvgPoolOptions& options) {
+  const Tensor image = batched_image(operation, x, rank);
+  require<ValueError>(options.divisor_override != 0, "{}: divisor_override must not be 0",
+                      operation);
+  const prim::Conv sum{pool_window(operation, image, kernel, {1}, options), image.size(1)};
+  Shape weight{image.size(1), 1};
+  weight.append(sum.window.kernel);
+  const Tensor sums = call(sum, {image, literal(1, image.dtype(), backend_of(image), weight)});
+  return like_input(options.divisor_override
+                        ? sums / *options.divisor_override
+                        : sums / window_sizes(sum.window, options.count_include_pad, image),
+                    x);
+}
+
+/// Pools one axis to `size` windows of uneven length, by gathering each to the longest length.
+Tensor adaptive_pool_axis(const Tensor& image, int64_t axis, int64_t size, bool is_max) {
+  const int64_t length = image.size(axis);
+  const int64_t longest = ceil_div(length, size) + 1;
+  std::vector<int64_t> positions;
+  std::vector<bool> is_inside;
+  for (int64_t i = 0; i < size; ++i) {
+    const int64_t start = i * length / size;
+    const int64_t end = ceil_div((i + 1) * length, size);
+    for (int64_t position = start; position < start + longest; ++position) {
+      positions.push_back(std::min(position, end - 1));
+      is_inside.push_back(position < end);
+    }
+  }
+  const Tensor windows = unflatten(index_select(image, axis, tensor(positions, image.device())),
+                                   axis, {size, longest});
+  if (is_max) return max(windows, axis + 1).values;
+  const Tensor mask =
+      along_axis(is_inside, {size, longest}, image.dim() - axis - 1, image.device());
+  return (sum(where(mask, windows, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+}
+
+Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
+                     const Dims& output_size, bool is_max) {
+  Tensor image = batched_image(operation, x, rank);
+  const Shape sizes = spatial_option(operation, "output_size", output_size, rank, 1);
+  Shape kernel = spatial_shape(image);
+  bool is_even = true;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    is_even = is_even && kernel[axis] % sizes[axis] == 0;
+    kernel[axis] /= sizes[axis];
+  }
+  if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
+  if (sizes == Dims::filled(rank, 1))
+    return like_input(mean(image, row_major_order(rank + 2).slice(2, rank + 2), true), x);
+  if (is_even) return avg_pool(operation, rank, x, kernel, {});
+  // From the last axis, so that of equal values the first in row-major order wins.
+  for (size_t axis = rank; axis-- > 0;)
+    image = adaptive_pool_axis(image, static_cast<int64_t>(axis) + 2, sizes[axis], is_max);
+  return like_input(image, x);
+}
+
+}  // namespace
+
+Tensor max_pool1d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
+  return max_pool("max_pool1d", 1, x, kernel_size, options).values;
+}
+Tensor max_pool2d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
+  return max_pool("max_pool2d", 2, x, kernel_size, options).values;
+}
+Tensor max_pool3d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
+  return max_pool("max_pool3d", 3, x, kernel_size, options).values;
+}
+ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const IntList& kernel_size,
+                                         const MaxPoolOptions& options) {
+  return with_wide_indices(max_pool("max_pool1d", 1, x, kernel_size, options));
+}
+ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const IntList& kernel_size,
+                                         const MaxPoolOptions& options) {
+  return with_wide_indices(max_pool("max_pool2d", 2, x, kernel_size, options));
+}
+ValuesAndIndices max_pool3d_with_indices(const Tensor& x, const IntList& kernel_size,
+                                         const MaxPoolOptions& options) {
+  return with_wide_indices(max_pool("max_pool3d", 3, x, kernel_size, options));
+}
+
+Tensor avg_pool1d(const Tensor& x, const IntList& kernel_size, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool1d", 1, x, kernel_size, options);
+}
+Tensor avg_pool2d(const Tensor& x, const IntList& kernel_size, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool2d", 2, x, kernel_size, options);
+}
+Tensor avg_pool3d(const Tensor& x, const IntList& kernel_size, const AvgPoolOptions& options) {
+  return avg_pool("avg_pool3d", 3, x, kernel_size, options);
+}
+
+Tensor adaptive_avg_pool1d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_avg_pool1d", 1, x, output_size, false);
+}
+Tensor adaptive_avg_pool2d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_avg_pool2d", 2, x, output_size, false);
+}
+Tensor adaptive_avg_pool3d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_avg_pool3d", 3, x, output_size, false);
+}
+Tensor adaptive_max_pool1d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_max_pool1d", 1, x, output_size, true);
+}
+Tensor adaptive_max_pool2d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_max_pool2d", 2, x, output_size, true);
+}
+Tensor adaptive_max_pool3d(const Tensor& x, const IntList& output_size) {
+  return adaptive_pool("adaptive_max_pool3d", 3, x, output_size, true);
+}
+
+}  // namespace tensel
