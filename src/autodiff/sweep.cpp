@@ -1,0 +1,146 @@
+#include "autodiff/sweep.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "autodiff/rules.h"
+#include "tensel/autodiff.h"
+#include "tensel/ops/elementwise.h"
+
+namespace tensel {
+namespace {
+
+struct Visit {
+  const std::shared_ptr<Record>* record = nullptr;
+  bool is_target = false;
+  /// True if a target lies behind one of the record's inputs.
+  bool is_run = false;
+  /// The sums so far, one for each output.
+  std::vector<Tensor> grads;
+};
+
+/// The records behind some seeds.
+class Reachable {
+ public:
+  /// Goes no further than the records for which `stops` holds.
+  Reachable(std::span<const Seed> seeds, FunctionRef<bool(const Record&)> stops) {
+    for (const Seed& seed : seeds) add(seed.edge);
+    for (size_t next = 0; next < order_.size(); ++next) {
+      const Record& record = **order_[next]->record;
+      if (stops(record)) continue;
+      for (const Edge& edge : record.edges) add(edge);
+    }
+    std::ranges::sort(order_, {}, [](const Visit* visit) { return (*visit->record)->sequence; });
+  }
+
+  /// Each record comes after those that it depends on.
+  const std::vector<Visit*>& order() const { return order_; }
+
+  Visit* find(const Edge& edge) {
+    const auto found = visits_.find(edge.record.get());
+    return found == visits_.end() ? nullptr : &found->second;
+  }
+
+  bool needs_gradient(const Edge& edge) {
+    const Visit* visit = find(edge);
+    return visit != nullptr && (visit->is_target || visit->is_run);
+  }
+
+  void accumulate(const Edge& edge, Tensor gradient) {
+    if (!gradient.defined() || !needs_gradient(edge)) return;
+    std::vector<Tensor>& grads = find(edge)->grads;
+    grads.resize(edge.record->outputs.size());
+    Tensor& total = grads[edge.output];
+    total = total.defined() ? total + gradient : std::move(gradient);
+  }
+
+ private:
+  void add(const Edge& edge) {
+    if (!edge) return;
+    const auto [place, is_new] = visits_.try_emplace(edge.record.get());
+    if (!is_new) return;
+    place->second.record = &edge.record;
+    order_.push_back(&place->second);
+  }
+
+  std::unordered_map<const Record*, Visit> visits_;
+  std::vector<Visit*> order_;
+};
+
+void run_record(Visit& visit, Reachable& graph, bool retains) {
+  Record& record = **visit.record;
+  std::vector<bool> needs;
+  for (const Edge& edge : record.edges) needs.push_back(graph.needs_gradient(edge));
+  std::vector<Tensor> results(record.edges.size());
+  const BackwardStep step{*visit.record, visit.grads, needs, results};
+  record.primitive ? apply_rule(*record.primitive, step) : record.function(step);
+
+  if (!visit.is_target) visit.grads = {};
+  if (!retains && !record.saved.empty()) {
+    record.saved.clear();
+    record.is_freed = true;
+  }
+  for (size_t i = 0; i < results.size(); ++i)
+    graph.accumulate(record.edges[i], std::move(results[i]));
+}
+
+}  // namespace
+
+std::vector<Tensor> gradients_at(std::span<const Seed> seeds, std::span<const Edge> targets,
+                                 const SweepOptions& options) {
+  std::vector<const Record*> boundary;
+  uint64_t oldest = UINT64_MAX;
+  for (const Edge& target : targets) {
+    if (!target) continue;
+    oldest = std::min(oldest, target.record->sequence);
+    if (options.stops_at_targets) boundary.push_back(target.record.get());
+  }
+  std::ranges::sort(boundary);
+  const auto stops = [&](const Record& record) {
+    return record.sequence <= oldest || std::ranges::binary_search(boundary, &record);
+  };
+
+  Reachable graph(seeds, stops);
+  for (const Edge& target : targets) {
+    if (Visit* visit = graph.find(target)) visit->is_target = true;
+  }
+  for (Visit* visit : graph.order()) {
+    const Record& record = **visit->record;
+    visit->is_run = !stops(record) && std::ranges::any_of(record.edges, [&](const Edge& edge) {
+      return graph.needs_gradient(edge);
+    });
+  }
+
+  const GradMode mode(options.create_graph);
+  for (const Seed& seed : seeds) graph.accumulate(seed.edge, seed.gradient);
+  for (auto visit = graph.order().rbegin(); visit != graph.order().rend(); ++visit) {
+    if ((*visit)->is_run && !(*visit)->grads.empty())
+      run_record(**visit, graph, options.retain_graph || options.create_graph);
+  }
+
+  std::vector<Tensor> gradients;
+  gradients.reserve(targets.size());
+  for (const Edge& target : targets) {
+    const Visit* visit = graph.find(target);
+    gradients.push_back(visit != nullptr && !visit->grads.empty() ? visit->grads[target.output]
+                                                                  : Tensor());
+  }
+  return gradients;
+}
+
+bool reaches_freed_record(const Seed& seed) {
+  const Reachable graph(std::span(&seed, 1), [](const Record& record) { return record.is_freed; });
+  return std::ranges::any_of(graph.order(),
+                             [](const Visit* visit) { return (*visit->record)->is_freed; });
+}
+
+std::vector<Edge> reachable_leaves(std::span<const Seed> seeds) {
+  const Reachable graph(seeds, [](const Record&) { return false; });
+  std::vector<Edge> leaves;
+  for (const Visit* visit : graph.order()) {
+    if ((*visit->record)->is_leaf()) leaves.push_back({*visit->record, 0});
+  }
+  return leaves;
+}
+
+}  // namespace tensel
