@@ -1,0 +1,113 @@
+#include "compiler/executable.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "compiler/passes/passes.h"
+#include "compiler/profiler.h"
+#include "core/runtime.h"
+
+namespace tensel {
+namespace {
+
+/// Lets go of the constants that the passes left unread.
+void release_unused_constants(Graph& graph) {
+  std::vector<bool> is_read(graph.buffers.size());
+  for (const Node& node : graph.nodes) {
+    for (const Access& input : node.inputs) is_read[input.buffer] = true;
+  }
+  for (size_t buffer = 0; buffer < is_read.size(); ++buffer) {
+    if (!is_read[buffer]) graph.buffers[buffer].constant = nullptr;
+  }
+}
+
+}  // namespace
+
+Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
+  if (optimizes) optimize(graph_);
+  release_unused_constants(graph_);
+  memory_ = plan_memory(graph_);
+  for (const Node& node : graph_.nodes) {
+    const std::vector<Layout> inputs = layouts_of(node.inputs);
+    const std::vector<Layout> outputs = layouts_of(node.outputs);
+    KernelRequest request{node.primitive, inputs, outputs};
+    Step step{nullptr, {}, inputs.size(), {}};
+    for (const Access& input : node.inputs) {
+      if (optimizes && graph_.buffers[input.buffer].is_stable)
+        request.stable_inputs |= 1U << step.operands.size();
+      step.operands.push_back({input.buffer, input.offset});
+    }
+    for (const Access& output : node.outputs)
+      step.operands.push_back({output.buffer, output.offset});
+    step.kernel = graph_.backend->prepare(request);
+    step.packing = step.kernel->packing();
+
+    if (step.packing) packing_steps_.push_back(steps_.size());
+    scratch_bytes_ =
+        std::max(scratch_bytes_, round_up(step.kernel->scratch_bytes(), Allocator::kAlignment));
+    most_operands_ = std::max(most_operands_, step.operands.size());
+    nanoseconds_ += expected_nanoseconds(request);
+    steps_.push_back(std::move(step));
+  }
+}
+
+Executable::Workspace::Workspace(const Executable& executable)
+    : arena_(executable.graph_.backend->allocator(),
+             executable.scratch_bytes_ + executable.memory_.bytes),
+      bases_(executable.graph_.buffers.size()),
+      storages_(bases_.size()),
+      pointers_(executable.most_operands_),
+      packed_(executable.steps_.size()) {
+  for (BufferId id = 0; id < std::ssize(bases_); ++id) {
+    const Buffer& buffer = executable.graph_.buffers[id];
+    if (buffer.kind == Buffer::Kind::Temporary)
+      bases_[id] = arena_.data() + executable.scratch_bytes_ + executable.memory_.offsets[id];
+    if (buffer.constant != nullptr) bind(id, *buffer.constant);
+  }
+}
+
+void Executable::refresh_packed_inputs(Workspace& workspace) const {
+  for (const size_t index : packing_steps_) {
+    const Step& step = steps_[index];
+    const Operand& input = step.operands[step.packing->input];
+    Storage& storage = *workspace.storages_[input.buffer];
+    std::shared_ptr<const PackedCopy>& copy = workspace.packed_[index];
+    if (copy != nullptr && copy->version == storage.version) continue;
+    copy = nullptr;
+    copy = packed_copy(storage, input.offset, *step.kernel, *step.packing);
+  }
+}
+
+void Executable::run_step(size_t index, Workspace& workspace) const {
+  const Step& step = steps_[index];
+  std::byte** pointers = workspace.pointers_.data();
+  const size_t count = step.operands.size();
+  for (size_t i = 0; i < count; ++i)
+    pointers[i] = workspace.bases_[step.operands[i].buffer] + step.operands[i].offset;
+  if (step.packing) pointers[step.packing->input] = workspace.packed_[index]->memory.data();
+  step.kernel->run({{pointers, step.input_count},
+                    {pointers + step.input_count, count - step.input_count},
+                    workspace.arena_.data()});
+}
+
+void Executable::run(Workspace& workspace) const {
+  const LongWorkScope scope(nanoseconds_);
+  refresh_packed_inputs(workspace);
+  Timings* timings = timings_for(*this);
+  if (timings == nullptr) {
+    for (size_t index = 0; index < steps_.size(); ++index) run_step(index, workspace);
+    return;
+  }
+  using Clock = std::chrono::steady_clock;
+  ++timings->calls;
+  Clock::time_point last = Clock::now();
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    run_step(index, workspace);
+    graph_.backend->synchronize();
+    const Clock::time_point now = Clock::now();
+    timings->seconds[index] +=
+        std::chrono::duration<double>(now - std::exchange(last, now)).count();
+  }
+}
+
+}  // namespace tensel

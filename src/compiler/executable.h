@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backends/backend.h"
+#include "compiler/memory_plan.h"
+#include "compiler/packed_weights.h"
+#include "primitives/graph.h"
+
+namespace tensel {
+
+/// A graph with its kernels prepared and its arena laid out. It is immutable; all that a run
+/// changes is in a Workspace.
+class Executable : public std::enable_shared_from_this<Executable> {
+ public:
+  class Workspace {
+   public:
+    explicit Workspace(const Executable& executable);
+
+    /// Each external and result buffer is bound before a run. `offset` is where it starts.
+    void bind(BufferId buffer, Storage& storage, int64_t offset = 0) {
+      storages_[buffer] = &storage;
+      bases_[buffer] = storage.data + offset;
+    }
+
+   private:
+    friend class Executable;
+
+    /// The scratch that all kernels share, then the temporaries.
+    Memory arena_;
+    std::vector<std::byte*> bases_;
+    std::vector<Storage*> storages_;
+    std::vector<std::byte*> pointers_;
+    /// One for each step.
+    std::vector<std::shared_ptr<const PackedCopy>> packed_;
+  };
+
+  Executable(Graph graph, bool optimizes);
+
+  /// With a warm workspace, allocates nothing.
+  void run(Workspace& workspace) const;
+
+  const Graph& graph() const { return graph_; }
+  size_t arena_bytes() const { return memory_.bytes; }
+
+ private:
+  struct Operand {
+    BufferId buffer;
+    int64_t offset;
+  };
+  struct Step {
+    std::unique_ptr<Kernel> kernel;
+    /// Inputs, then outputs.
+    std::vector<Operand> operands;
+    size_t input_count;
+    std::optional<Packing> packing;
+  };
+
+  void refresh_packed_inputs(Workspace& workspace) const;
+  void run_step(size_t index, Workspace& workspace) const;
+
+  Graph graph_;
+  MemoryPlan memory_;
+  std::vector<Step> steps_;
+  std::vector<size_t> packing_steps_;
+  size_t scratch_bytes_ = 0;
+  size_t most_operands_ = 0;
+  double nanoseconds_ = 0;
+};
+
+}  // namespace tensel

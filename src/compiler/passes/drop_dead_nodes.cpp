@@ -1,0 +1,31 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+
+namespace tensel {
+
+void drop_dead_nodes(Graph& graph) {
+  std::vector<bool> is_live;
+  for (const Buffer& buffer : graph.buffers)
+    is_live.push_back(buffer.kind != Buffer::Kind::Temporary);
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    // A user's function may do more than compute.
+    const bool is_needed = std::holds_alternative<prim::Map>(node->primitive) ||
+                           std::ranges::any_of(node->outputs, [&](const Access& output) {
+                             return is_live[output.buffer];
+                           });
+    if (!is_needed) continue;
+    for (const Access& output : node->outputs) {
+      // An external buffer stays live throughout: a later node may fail before it writes.
+      if (graph.covers(output) && !graph.is(output.buffer, Buffer::Kind::External))
+        is_live[output.buffer] = false;
+    }
+    for (const Access& input : node->inputs) is_live[input.buffer] = true;
+    kept.push_back(std::move(*node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes = std::move(kept);
+}
+
+}  // namespace tensel
