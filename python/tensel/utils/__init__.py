@@ -1,0 +1,3 @@
+"""Data sets and loaders."""
+
+from tensel.utils import data as data
