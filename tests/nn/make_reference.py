@@ -60,7 +60,8 @@ CASES = [
     (nn.LogSigmoid(), (2, 3, 4)),
     (nn.Tanh(), (2, 3, 4)),
     (nn.Softsign(), (2, 3, 4)),
-    (nn.Hardsigmoid(), (2, 3, 4)),
+    # PyTorch's own gradient has 1/6 in float32, even for float64, so this spells the function out.
+    (calling(nn.Hardsigmoid(), lambda _, x: (x + 3).clamp(0, 6) / 6), (2, 3, 4)),
     (nn.Hardswish(), (2, 3, 4)),
     (nn.GELU(), (2, 3, 4)),
     (nn.GLU(), (2, 3, 4)),
