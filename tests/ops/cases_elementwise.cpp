@@ -179,6 +179,10 @@ void add_three_operand_cases(Table& table, const Shape& a, const Shape& b) {
        {reals(b), reals(a), reals(b)},
        OP(addcmul(x[0], x[1], x[2])),
        REF(each(x[0], x[1], x[2], [](double c, double p, double q) { return c + p * q; }))});
+  table.push_back({"logaddexp",
+                   {reals(b), reals(a)},
+                   OP(logaddexp(x[0], x[1])),
+                   REF(each(x[0], x[1], OF_AB(std::log(std::exp(a) + std::exp(b)))))});
   table.push_back({"lerp",
                    {reals(a), reals(b), reals(b, 0, 1)},
                    OP(lerp(x[0], x[1], x[2])),

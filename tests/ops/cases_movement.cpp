@@ -163,6 +163,13 @@ void add_arrangements(Table& table) {
   add("repeat", OP(repeat(x[0], {2, 1, 3, 2})),
       REF(generate({2, 2, 9, 10}, AT(x[0][{i[1], i[2] % 3, i[3] % 5}]))));
   add("repeat", OP(repeat(x[0], {1, 0, 2})), REF(Array{{2, 0, 10}, {}}));
+  add("trace", OP(trace(x[0][1])), REF(Array{{}, {sum_over({3}, AT(x[0][{1, i[0], i[0]}]))}}));
+  table.push_back(
+      {"pixel_shuffle",
+       {reals({2, 8, 2, 3})},
+       OP(pixel_shuffle(x[0], 2)),
+       REF(generate({2, 2, 4, 6},
+                    AT(x[0][{i[0], i[1] * 4 + i[2] % 2 * 2 + i[3] % 2, i[2] / 2, i[3] / 2}])))});
   add("tile", OP(tile(x[0], {2})), REF(generate({2, 3, 10}, AT(x[0][with(i, 2, i[2] % 5)]))));
   add("repeat_interleave", OP(repeat_interleave(x[0], 2, 1)),
       REF(generate({2, 6, 5}, AT(x[0][with(i, 1, i[1] / 2)]))));

@@ -102,6 +102,20 @@ void add_matmuls(Table& table) {
                    OP(addmm(x[0], x[1], x[2], 0.5, -2)),
                    REF(each(x[0], matrix_product(x[1], x[2]),
                             [](double c, double y) { return c / 2 - 2 * y; }))});
+  table.push_back({"baddbmm",
+                   {reals({3, 1}), reals({2, 3, 5}), reals({2, 5, 4})},
+                   OP(baddbmm(x[0], x[1], x[2])),
+                   REF(plus(x[0], matrix_product(x[1], x[2])))});
+  const auto dots = [](const Array& a, const Array& b) {
+    return fold(each(a, b, std::multiplies<double>()), {1}, false, total);
+  };
+  table.push_back({"mv", {three[1], vector}, OP(mv(x[0], x[1])), REF(dots(x[0], x[1]))});
+  table.push_back(
+      {"cosine_similarity",
+       {three[1], reals({1, 19})},
+       OP(cosine_similarity(x[0], x[1])),
+       REF(each(dots(x[0], x[1]), dots(x[0], x[0]), dots(x[1], x[1]),
+                [](double ab, double aa, double bb) { return ab / std::sqrt(aa * bb); }))});
 }
 
 /// Sums over every assignment of the lowercase labels.

@@ -21,6 +21,8 @@ TENSEL_API Tensor triu(const Tensor& x, int64_t diagonal = 0);
 TENSEL_API Tensor diagonal(const Tensor& x, int64_t offset = 0, int64_t dim1 = 0, int64_t dim2 = 1);
 /// The square matrix with a vector on that diagonal, or that diagonal of a matrix.
 TENSEL_API Tensor diag(const Tensor& x, int64_t diagonal = 0);
+/// The sum of a matrix's diagonal.
+TENSEL_API Tensor trace(const Tensor& x);
 
 enum class PadMode : uint8_t { Constant, Reflect, Replicate, Circular };
 
@@ -40,6 +42,9 @@ TENSEL_API Tensor repeat_interleave(const Tensor& x, int64_t repeats,
 /// function is a TraceError.
 TENSEL_API Tensor repeat_interleave(const Tensor& x, const Tensor& repeats,
                                     std::optional<int64_t> dim = {});
+
+/// Moves channels into blocks of pixels: [..., C * r * r, H, W] becomes [..., C, H * r, W * r].
+TENSEL_API Tensor pixel_shuffle(const Tensor& x, int64_t upscale_factor);
 
 TENSEL_API Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options = {});
 inline Tensor eye(int64_t size, const TensorOptions& options = {}) {

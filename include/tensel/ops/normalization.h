@@ -39,4 +39,9 @@ TENSEL_API Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& 
 TENSEL_API Tensor normalize(const Tensor& x, double p = 2, const IntList& dims = 1,
                             double eps = 1e-12);
 
+/// The cosine of the angle between the vectors along `dim`, after broadcasting. A norm below `eps`
+/// counts as `eps`.
+TENSEL_API Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim = 1,
+                                    double eps = 1e-8);
+
 }  // namespace tensel

@@ -15,6 +15,8 @@ TENSEL_API Tensor var(const Tensor& x, const IntList& dims = {}, double correcti
 TENSEL_API Tensor stddev(const Tensor& x, const IntList& dims = {}, double correction = 1,
                          bool keepdim = false);
 TENSEL_API Tensor logsumexp(const Tensor& x, const IntList& dims = {}, bool keepdim = false);
+/// `log(exp(a) + exp(b))`, elementwise and without overflow.
+TENSEL_API Tensor logaddexp(const Tensor& a, const Tensor& b);
 /// The vector `p`-norm, for any `p` including 0 and the infinities. Its gradient is 0 where the
 /// result is.
 TENSEL_API Tensor norm(const Tensor& x, double p = 2, const IntList& dims = {},

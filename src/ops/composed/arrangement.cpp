@@ -147,6 +147,11 @@ Tensor diag(const Tensor& x, int64_t diagonal) {
   return kept_where(grid.columns == grid.shifted_rows, padded.unsqueeze(diagonal >= 0 ? 1 : 0));
 }
 
+Tensor trace(const Tensor& x) {
+  require_rank("trace", "the matrix", x, 2);
+  return sum(diagonal(x));
+}
+
 Tensor pad(const Tensor& x, const std::vector<int64_t>& amounts, PadMode mode, Scalar value) {
   if (mode == PadMode::Constant) return constant_pad(x, amounts, value);
   require<ValueError>(value.to<double>() == 0, "pad: only constant padding takes a value, got {}",
@@ -232,6 +237,20 @@ Tensor repeat_interleave(const Tensor& x, const Tensor& repeats, std::optional<i
   auto* next = indices.data<int64_t>();
   for (int64_t i = 0; i < source.size(axis); ++i) next = std::fill_n(next, counts[i], i);
   return index_select(source, axis, indices.to(x.device()));
+}
+
+Tensor pixel_shuffle(const Tensor& x, int64_t upscale_factor) {
+  const int64_t r = upscale_factor;
+  require<ValueError>(r > 0, "pixel_shuffle: the factor must be positive, got {}", r);
+  require<ShapeError>(x.dim() >= 3 && x.size(-3) % r == 0 && x.size(-3) / r % r == 0,
+                      "pixel_shuffle: needs [..., C, H, W] with C a multiple of {} squared, got {}",
+                      r, x.shape());
+  const int64_t channels = x.size(-3) / r / r;
+  // From [..., C, r, r, H, W] to [..., C, H, r, W, r].
+  const Tensor blocks = movedim(movedim(unflatten(x, -3, {channels, r, r}), -3, -1), -4, -3);
+  Shape shape = x.shape().slice(0, x.dim() - 3);
+  shape.append({channels, x.size(-2) * r, x.size(-1) * r});
+  return copy_as(blocks, shape);
 }
 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {

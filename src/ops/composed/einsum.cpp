@@ -233,11 +233,6 @@ void contract_smallest_pair(Equation& equation, const LabelSizes& sizes) {
   terms.erase(terms.begin() + static_cast<std::ptrdiff_t>(j));
 }
 
-void require_ranks(std::string_view operation, const Tensor& a, const Tensor& b, int64_t rank) {
-  require_rank(operation, "each operand", a, rank);
-  require_rank(operation, "each operand", b, rank);
-}
-
 }  // namespace
 
 Tensor einsum(std::string_view text, const Tensors& operands) {
@@ -254,40 +249,6 @@ Tensor einsum(std::string_view text, const Tensors& operands) {
     sum_unneeded(terms[i], needed_elsewhere(equation, i, i));
   while (terms.size() > 1) contract_smallest_pair(equation, sizes);
   return arranged(terms[0], equation.output);
-}
-
-Tensor outer(const Tensor& a, const Tensor& b) {
-  require_ranks("outer", a, b, 1);
-  return a.unsqueeze(1) * b;
-}
-
-Tensor dot(const Tensor& a, const Tensor& b) {
-  require_ranks("dot", a, b, 1);
-  return matmul(a, b);
-}
-
-Tensor mm(const Tensor& a, const Tensor& b) {
-  require_ranks("mm", a, b, 2);
-  return matmul(a, b);
-}
-
-Tensor bmm(const Tensor& a, const Tensor& b) {
-  require_ranks("bmm", a, b, 3);
-  require<ShapeError>(a.size(0) == b.size(0), "bmm: batch sizes must be equal, got {} and {}",
-                      a.shape(), b.shape());
-  return matmul(a, b);
-}
-
-Tensor addmm(const Tensor& input, const Tensor& a, const Tensor& b, Scalar beta, Scalar alpha) {
-  require_ranks("addmm", a, b, 2);
-  require_broadcasts("addmm", "the input", input, {a.size(0), b.size(1)});
-  const auto scaled = [](const Tensor& x, Scalar factor) {
-    return factor.to<double>() == 1 ? x : x * factor;
-  };
-  return matmul(a, b, [&](const Tensor& product) {
-    const Tensor term = scaled(product, alpha);
-    return beta.to<double>() == 0 ? term : term + scaled(input, beta);
-  });
 }
 
 }  // namespace tensel

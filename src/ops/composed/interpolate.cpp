@@ -99,6 +99,7 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, bool cubic, bool align_c
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   check_options(x, options);
   const bool nearest = is_nearest(options.mode);
+  const bool exact = options.mode == InterpolateMode::NearestExact;
   const bool cubic = options.mode == InterpolateMode::Bicubic;
   std::vector<Axis> axes;
   Shape shape = x.shape();
@@ -109,15 +110,16 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
     shape[dim] = axes.back().output_size;
   }
   checked_numel("interpolate", shape);
-  if (shape == x.shape()) return x.clone();
 
   Tensor result = nearest ? x : widened(x);
   for (const Axis& axis : axes) {
-    if (axis.output_size == axis.input_size && (!cubic || axis.ratio == 1)) continue;
-    result = nearest ? resize_nearest(result, axis, options.mode == InterpolateMode::NearestExact)
+    // As in PyTorch, only two modes resample a dimension whose factor is too small to resize it.
+    const bool resamples = axis.ratio != 1 && (cubic || exact);
+    if (axis.output_size == axis.input_size && !resamples) continue;
+    result = nearest ? resize_nearest(result, axis, exact)
                      : resize_smooth(result, axis, cubic, options.align_corners);
   }
-  return result.to(x.dtype());
+  return result.is_same(x) ? x.clone() : result.to(x.dtype());
 }
 
 }  // namespace tensel

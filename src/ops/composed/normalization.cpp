@@ -196,4 +196,18 @@ Tensor normalize(const Tensor& x, double p, const IntList& dims, double eps) {
   return (wide / clamp(norm(wide, p, dims, true), eps)).to(x.dtype());
 }
 
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
+  require_floating("cosine_similarity", a);
+  require_floating("cosine_similarity", b);
+  const Shape shape = broadcast_shapes("cosine_similarity", a.shape(), b.shape());
+  dim = normalize_dim("cosine_similarity", dim, std::ssize(shape));
+  // Only `dim` is broadcast before normalising, so that no norm is taken twice.
+  const auto direction = [&](const Tensor& x) {
+    Shape own = padded_to_rank(x.shape(), shape.size());
+    if (!shape.empty()) own[dim] = shape[dim];
+    return normalize(widened(x).expand(own), 2, dim, eps);
+  };
+  return sum(direction(a) * direction(b), dim).to(result_type(a, b));
+}
+
 }  // namespace tensel

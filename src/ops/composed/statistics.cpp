@@ -76,6 +76,23 @@ Tensor logsumexp(const Tensor& x, const IntList& dims, bool keepdim) {
   return drop_reduced(log(total) + shift, dims, keepdim).to(x.dtype());
 }
 
+Tensor logaddexp(const Tensor& a, const Tensor& b) {
+  require_floating("logaddexp", a);
+  require_floating("logaddexp", b);
+  const Shape shape = broadcast_shapes("logaddexp", a.shape(), b.shape());
+  const DType dtype = result_type(a, b);
+  // The difference of two equal infinities would be NaN.
+  const auto gap = [](const Tensor& x, const Tensor& y) {
+    return where(isinf(x) & (x == y), 0, x - y);
+  };
+  return pointwise(
+      "logaddexp", {a.to(dtype).expand(shape), b.to(dtype)},
+      [=](const Tensors& in) { return maximum(in[0], in[1]) + softplus_excess(gap(in[0], in[1])); },
+      [=](const Tensor& upstream, const Tensors& in, size_t which) {
+        return upstream * sigmoid(gap(in[which], in[1 - which]));
+      });
+}
+
 Tensor norm(const Tensor& x, double p, const IntList& dims, bool keepdim) {
   require_floating("norm", x);
   require<ValueError>(!std::isnan(p), "norm: p must be a number, got NaN");
