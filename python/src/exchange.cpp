@@ -114,6 +114,7 @@ nb::object to_capsule(const Tensor& x, nb::handle stream, nb::handle max_version
 }  // namespace
 
 Tensor import_array(nb::handle array) {
+  if (nb::getattr(array, "requires_grad", nb::none()).is(Py_True)) throw_not_importable(array);
   Tensor tensor = try_import(array);
   if (!tensor.defined()) throw_not_importable(array);
   return tensor;

@@ -135,12 +135,13 @@ def test_faults_in_a_custom_function_are_reported():
         def forward(ctx, x):
             return x * 2
 
+    x = leaf(1)
     with pytest.raises(ts.GradientError, match="each of the 3 inputs"):
-        Forgetful.apply(leaf(1), 1, leaf(2))[0].backward()
+        Forgetful.apply(x, 1, leaf(2))[0].backward()
     with pytest.raises(NotImplementedError, match="backward"):
-        Unfinished.apply(leaf(1)).backward()
+        Unfinished.apply(x).backward()
     factor = ts.ones(1, dtype=ts.float64)
-    product = ScaledProduct.apply(leaf(1), 1, factor)[0]
+    product = ScaledProduct.apply(x, 1, factor)[0]
     factor += 1
     with pytest.raises(ts.GradientError):
         product.backward()

@@ -136,7 +136,7 @@ def test_groups_are_live_dicts():
         first["lr"] = -1
     with pytest.raises(ValueError, match="fixed"):
         first["params"] = [b]
-    with pytest.raises(ValueError, match="group"):
+    with pytest.raises(ValueError, match="only once"):
         optimizer.add_param_group({"params": [a]})
     assert len(optimizer.param_groups) == 2
 

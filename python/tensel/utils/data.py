@@ -132,6 +132,13 @@ class DataLoader(Generic[T_co]):
             self._cursor = self._new_cursor()
         return self._cursor
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_cursor": None, "_cursor_is_busy": False}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._cursor = self._new_cursor()
+
     def __len__(self) -> int:
         return self._stateful().size()
 
