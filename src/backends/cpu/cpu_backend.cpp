@@ -42,9 +42,9 @@ class CpuBackend final : public Backend {
   void synchronize() const override {}
 
   bool supports(const Primitive& primitive, std::span<const Layout> inputs) const override {
-    // Along any other axis, the decomposition's reductions vectorise across rows.
+    // For other strides, the decomposition's kernels are the faster.
     if (const auto* softmax = std::get_if<prim::Softmax>(&primitive))
-      return is_adjacent_along(softmax->axis, inputs);
+      return is_adjacent_along(softmax->axis, inputs) || is_dense(inputs[0]);
     if (const auto* gradient = std::get_if<prim::SoftmaxGrad>(&primitive))
       return is_adjacent_along(gradient->axis, inputs);
     if (std::holds_alternative<prim::Attention>(primitive) ||

@@ -61,6 +61,7 @@ struct Gemm<T>::Task {
     int64_t panel_step;
     int64_t count;
   } main, rest;
+  Strip<T> strip;
 };
 
 template <class T>
@@ -68,12 +69,20 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
     : shape_(simplified(std::move(shape))),
       tiles_(tiles<T>()),
       epilogue_(epilogue, layouts, ProgramLoop::Tile::FirstInput),
-      plan_(shape_, geometry_of(tiles_), epilogue_.nanoseconds_per_element() / 2),
+      plan_(shape_, geometry_of(tiles_), epilogue_.nanoseconds_per_element() / 2, layouts.size()),
       rows_(shape_.rows()),
-      batches_(shape_.batches()),
-      writes_in_place_(epilogue == copy_program(dtype_of<T>()) && !shape_.is_transposed &&
-                       epilogue_.has_even_rows() && layouts[0].strides.back() == 1 &&
-                       shape_.columns % tiles_.lanes == 0 && plan_.splits == 1) {
+      batches_(shape_.batches()) {
+  if (!shape_.is_transposed && epilogue_.has_even_rows() && plan_.splits == 1 &&
+      !plan_.slabs.empty()) {
+    if (shape_.columns % tiles_.lanes == 0) find_home(epilogue, layouts);
+    constexpr int64_t kUncachedBytes = 64 << 10;
+    for (size_t i = 0; i < layouts.size(); ++i) {
+      const Layout& layout = layouts[i];
+      if (i != home_ && layout.dtype == dtype_of<T>() && layout.strides.back() == 1 &&
+          extent(layout).size() >= kUncachedBytes)
+        upcoming_.push_back(i);
+    }
+  }
   sums_step_ = round_up(plan_.task_columns, tiles_.panel_width);
   ScratchPlan each_thread;
   packed_b_at_ = each_thread.add(sizeof(T) * plan_.max_slab_depth *
@@ -82,9 +91,9 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
                                                             : tiles_.panel_width));
   packed_a_at_ =
       each_thread.add(plan_.packs_a ? sizeof(T) * plan_.max_slab_depth * plan_.group_rows : 0);
-  const int64_t sum_rows = writes_in_place_ || plan_.splits > 1 ? 0
-                           : plan_.slabs.size() > 1             ? plan_.task_rows
-                                                                : plan_.group_rows;
+  const int64_t sum_rows = home_ || plan_.splits > 1 ? 0
+                           : plan_.slabs.size() > 1  ? plan_.task_rows
+                                                     : plan_.group_rows;
   sums_at_ = each_thread.add(sizeof(T) * sum_rows * sums_step_);
   thread_step_ = thread_scratch_step(each_thread.bytes(), plan_.threads);
 
@@ -96,6 +105,51 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
   partial_rows_ = Partition(batches_ * rows_, static_cast<double>(shape_.columns) *
                                                   (0.1 * static_cast<double>(plan_.splits) +
                                                    epilogue_.nanoseconds_per_element()));
+}
+
+// An output that the first instruction computes shares its memory with no input that is still
+// needed.
+template <class T>
+void Gemm<T>::find_home(const Program& epilogue, const std::vector<Layout>& layouts) {
+  const auto first_value = static_cast<ValueId>(epilogue.inputs.size());
+  const auto output = std::ranges::find(epilogue.outputs, first_value);
+  if (output == epilogue.outputs.end() ||
+      epilogue.code[0] != Instruction{Op::Cast, dtype_of<T>(), {0}})
+    return;
+  const size_t operand = epilogue.inputs.size() - 1 + (output - epilogue.outputs.begin());
+  if (layouts[operand].strides.back() != 1) return;
+  home_ = operand;
+  if (epilogue.outputs.size() == 1) return;
+
+  Program rest = epilogue;
+  rest.code.erase(rest.code.begin());
+  std::erase(rest.outputs, first_value);
+  const auto renumber = [&](ValueId& value) {
+    value = value == first_value ? 0 : value - (value > first_value ? 1 : 0);
+  };
+  for (Instruction& instruction : rest.code)
+    std::ranges::for_each(instruction.operands(), renumber);
+  std::ranges::for_each(rest.outputs, renumber);
+  std::vector<Layout> others = layouts;
+  others.erase(others.begin() + static_cast<ptrdiff_t>(operand));
+  after_home_.emplace(rest, std::move(others), ProgramLoop::Tile::FirstInput);
+}
+
+template <class T>
+void Gemm<T>::set_upcoming(Task& task, const Operands& operands, int64_t row,
+                           int64_t column) const {
+  Strip<T>& strip = task.strip;
+  strip.upcoming_count = 0;
+  for (const size_t operand : upcoming_) {
+    const Block block = epilogue_.block(operands, operand, row, column);
+    const auto* data = reinterpret_cast<const T*>(block.data);
+    const auto taken = std::span(strip.upcoming).first(strip.upcoming_count);
+    if (taken.size() == strip.upcoming.size() ||
+        std::ranges::count(taken, data, &Strip<T>::Upcoming::data) > 0)
+      continue;
+    strip.upcoming[strip.upcoming_count++] = {data,
+                                              block.row_step / static_cast<int64_t>(sizeof(T))};
+  }
 }
 
 template <class T>
@@ -126,9 +180,9 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
   Task task{a + offset_of(shape_.a_batch, shape_.a_batch.rank(), batch),
             reinterpret_cast<T*>(own + packed_a_at_), sums_step_};
   T* sums = reinterpret_cast<T*>(own + sums_at_);
-  const bool finishes = !writes_in_place_ && plan_.splits == 1;
-  if (writes_in_place_) {
-    const Block result = epilogue_.block(operands, 0, batch * rows_ + first_row, column);
+  const bool finishes = plan_.splits == 1 && (!home_ || after_home_);
+  if (home_) {
+    const Block result = epilogue_.block(operands, *home_, batch * rows_ + first_row, column);
     sums = reinterpret_cast<T*>(result.data);
     task.sums_step = result.row_step / static_cast<int64_t>(sizeof(T));
   } else if (plan_.splits > 1) {
@@ -167,10 +221,12 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
     }
     for (int64_t row = first_row; row < end_row; row += plan_.group_rows) {
       const int64_t rows = std::min(plan_.group_rows, end_row - row);
-      T* group = finishes && slab_count == 1 ? sums : sums + (row - first_row) * task.sums_step;
+      const bool is_last = finishes && s + 1 == end_slab;
+      if (is_last) set_upcoming(task, operands, batch * rows_ + row, column);
+      T* group =
+          is_last && !home_ && slab_count == 1 ? sums : sums + (row - first_row) * task.sums_step;
       multiply_group(task, slab, row, rows, group);
-      if (finishes && s + 1 == end_slab)
-        finish(operands, batch, row, rows, column, columns, group, task.sums_step);
+      if (is_last) finish(operands, batch, row, rows, column, columns, group, task.sums_step);
     }
   }
 }
@@ -198,7 +254,7 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
     return;
   }
 
-  Strip<T> strip;
+  Strip<T>& strip = task.strip;
   strip.c_row_step = task.sums_step;
   strip.accumulate = task.accumulate;
   const auto multiply = [&](int64_t height) {
@@ -213,6 +269,8 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
       strip.c += part.count;
     }
     sums += height * task.sums_step;
+    for (auto& [data, row_step] : std::span(strip.upcoming).first(strip.upcoming_count))
+      data += height * row_step;
     rows -= height;
   };
   const auto read_a = [&](int64_t step, const int64_t* offsets, int64_t count, int64_t length) {
@@ -248,14 +306,16 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
 }
 
 template <class T>
-void Gemm<T>::finish(const Operands& operands, int64_t batch, int64_t row, int64_t rows,
-                     int64_t column, int64_t columns, const T* sums, int64_t step) const {
+void Gemm<T>::finish(Operands operands, int64_t batch, int64_t row, int64_t rows, int64_t column,
+                     int64_t columns, const T* sums, int64_t step) const {
   if (shape_.is_transposed) {
     epilogue_.run(operands, batch * shape_.columns + column, columns, row, rows,
                   block_of(sums, 1, step));
-  } else {
-    epilogue_.run(operands, batch * rows_ + row, rows, column, columns, block_of(sums, step));
+    return;
   }
+  if (home_) std::shift_left(operands.begin() + static_cast<ptrdiff_t>(*home_), operands.end(), 1);
+  (after_home_ ? *after_home_ : epilogue_)
+      .run(operands, batch * rows_ + row, rows, column, columns, block_of(sums, step));
 }
 
 template <class T>

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
 #include "backends/cpu/gemm_plan.h"
 #include "backends/cpu/partition.h"
 #include "backends/cpu/program_loop.h"
@@ -29,11 +32,13 @@ class Gemm {
  private:
   struct Task;
 
+  void find_home(const Program& epilogue, const std::vector<Layout>& layouts);
+  void set_upcoming(Task& task, const Operands& operands, int64_t row, int64_t column) const;
   void run_task(const T* a, const T* b, const Operands& operands, std::byte* scratch, int64_t index,
                 int thread) const;
   void multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row, int64_t rows,
                       T* sums) const;
-  void finish(const Operands& operands, int64_t batch, int64_t row, int64_t rows, int64_t column,
+  void finish(Operands operands, int64_t batch, int64_t row, int64_t rows, int64_t column,
               int64_t columns, const T* sums, int64_t step) const;
   void add_splits(const Operands& operands, T* partial) const;
 
@@ -43,8 +48,12 @@ class Gemm {
   GemmPlan plan_;
   int64_t rows_;
   int64_t batches_;
-  /// True if the epilogue only copies, to rows that the tiles can write themselves.
-  bool writes_in_place_;
+  /// The operand that the product goes to unchanged, if the tiles can sum right there.
+  std::optional<size_t> home_;
+  /// What is left to do after that.
+  std::optional<ProgramLoop> after_home_;
+  /// The operands that are worth fetching while the product is computed.
+  std::vector<size_t> upcoming_;
 
   /// Offsets within a thread's scratch, then that of the splits' shared sums.
   size_t packed_b_at_ = 0;

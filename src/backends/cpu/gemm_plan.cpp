@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLevel1Bytes = 32 << 10;
 constexpr double kCyclesPerNanosecond = 3;
+constexpr double kSharedRowCycles = 40;
 
 int64_t level2_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -66,7 +67,8 @@ double estimate_cycles(const GemmShape& shape, const TileGeometry& tile) {
   return block_cycles(shape, tile, shape.rows(), shape.columns);
 }
 
-GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds)
+GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds,
+                   size_t epilogue_operands)
     : uses_dot_products(shape.suits_dot_products()),
       packs_a(should_pack_a(shape, tile)),
       packs_b(should_pack_b(shape, tile)) {
@@ -86,7 +88,8 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
 
   cut_result(shape, tile,
              real(shape.batches()) * estimate_cycles(shape, tile) / kCyclesPerNanosecond +
-                 real(results) * epilogue_nanoseconds);
+                 real(results) * epilogue_nanoseconds,
+             epilogue_operands);
 
   constexpr int64_t kGroupElements = 3072;
   const int64_t strips =
@@ -112,7 +115,8 @@ void GemmPlan::cut_depth(const GemmShape& shape, int64_t limit) {
   max_slab_depth = together * piece;
 }
 
-void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds) {
+void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds,
+                          size_t epilogue_operands) {
   threads = threads_for(nanoseconds);
   const int64_t strips = ceil_div(shape.rows(), kStripRows);
   const int64_t panels = ceil_div(shape.columns, tile.panel_width);
@@ -148,8 +152,14 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
     for (const int64_t parts : {fewest, std::min(strips, round_up<int64_t>(fewest, threads))}) {
       const int64_t rows = std::min(ceil_div(strips, parts) * kStripRows, shape.rows());
       const int64_t down = ceil_div(shape.rows(), rows);
-      const double cycles = real(ceil_div<int64_t>(matrices * across * down, threads)) *
-                            (block_cycles(shape, tile, rows, columns) + 200);
+      double cycles = real(ceil_div<int64_t>(matrices * across * down, threads)) *
+                      (block_cycles(shape, tile, rows, columns) + 200);
+      // Where threads meet inside a row of the result, their prefetchers fight over its lines.
+      const bool shares_rows = shape.is_transposed ? down > 1 && matrices % threads != 0
+                                                   : across > 1 && matrices * down % threads != 0;
+      if (shares_rows && threads > 1)
+        cycles += kSharedRowCycles * static_cast<double>(epilogue_operands) *
+                  real(shape.is_transposed ? shape.columns : shape.rows());
       if (cycles >= best) continue;
       best = cycles;
       task_rows = rows;

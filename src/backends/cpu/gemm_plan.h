@@ -64,7 +64,9 @@ struct GemmPlan {
     int64_t depth() const { return segment_count * length; }
   };
 
-  GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds);
+  /// `epilogue_nanoseconds` is for each element, and `epilogue_operands` counts inputs and outputs.
+  GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds,
+           size_t epilogue_operands);
 
   std::vector<Slab> slabs;
   int64_t max_slab_depth = 0;
@@ -87,7 +89,8 @@ struct GemmPlan {
 
  private:
   void cut_depth(const GemmShape& shape, int64_t limit);
-  void cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds);
+  void cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds,
+                  size_t epilogue_operands);
 };
 
 }  // namespace tensel::cpu

@@ -3,12 +3,10 @@
 #include <cstdlib>
 #include <utility>
 
-#include "tensel/runtime.h"
-
 namespace tensel::cpu {
 
 Lines::Lines(std::vector<Layout> layouts, int64_t axis, double nanoseconds_per_line,
-             int64_t widest_bundle)
+             int64_t widest_bundle, bool always)
     : layouts_(std::move(layouts)) {
   const bool has_one_element = layouts_[0].shape[axis] == 1;
   for (size_t i = 0; i < layouts_.size(); ++i) {
@@ -24,9 +22,11 @@ Lines::Lines(std::vector<Layout> layouts, int64_t axis, double nanoseconds_per_l
 
   inner_lines_ = std::max<int64_t>(layouts_[0].shape.back(), 1);
   const int64_t outer = layouts_[0].numel() / inner_lines_;
-  if (has_one_element || std::abs(across_[0]) < std::abs(along_[0])) {
+  if (always || has_one_element || std::abs(across_[0]) < std::abs(along_[0])) {
     // Narrower, down to a cache line, where that gives every thread a bundle.
-    const int64_t parts = ceil_div<int64_t>(get_num_threads(), std::max<int64_t>(outer, 1));
+    const int64_t parts = ceil_div<int64_t>(
+        threads_for(nanoseconds_per_line * static_cast<double>(layouts_[0].numel())),
+        std::max<int64_t>(outer, 1));
     bundle_width_ = std::min(
         {widest_bundle, inner_lines_, round_up<int64_t>(ceil_div(inner_lines_, parts), 16)});
   }

@@ -21,9 +21,11 @@ class Lines {
     int64_t width;
   };
 
-  /// The first layout decides the order. A bundle has at most `widest_bundle` lines.
+  /// The first layout decides the order. A bundle has at most `widest_bundle` lines; with `always`,
+  /// it has
+  /// several even if they do not lie side by side.
   Lines(std::vector<Layout> layouts, int64_t axis, double nanoseconds_per_line,
-        int64_t widest_bundle = 1);
+        int64_t widest_bundle = 1, bool always = false);
 
   /// In elements: from one element of a line to the next, and from one line of a bundle to the
   /// next.

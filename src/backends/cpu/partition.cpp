@@ -6,7 +6,7 @@ namespace tensel::cpu {
 
 int threads_for(double nanoseconds) {
   // Handing over costs little; it is the operands' move between caches that a share must repay.
-  constexpr double kShortestShare = 2000;
+  constexpr double kShortestShare = 4000;
   return static_cast<int>(std::clamp<double>(nanoseconds / kShortestShare, 1, get_num_threads()));
 }
 

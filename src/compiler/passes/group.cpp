@@ -187,6 +187,19 @@ Node Group::to_node() const {
   };
   std::vector<ValueId> values = stored_values;
   if (reduction) values.push_back(reduced);
+  // A product that is also stored as it is gets the first instruction, so that a backend can
+  // compute it in that place.
+  const auto stored_product = std::ranges::find(values, ValueId{0});
+  if (has_product() && stored_product != values.end() &&
+      !find_elements(loads, stores[stored_product - values.begin()])) {
+    const auto first_value = static_cast<ValueId>(result.inputs.size());
+    const auto renumber = [&](ValueId& value) { value += value >= first_value ? 1 : 0; };
+    for (Instruction& instruction : result.code)
+      std::ranges::for_each(instruction.operands(), renumber);
+    std::ranges::for_each(values, renumber);
+    result.code.insert(result.code.begin(), {Op::Cast, result.inputs[0], {0}});
+    *stored_product = first_value;
+  }
   for (ValueId& value : values) {
     if (value < result.inputs.size()) value = copy_of(value);
   }

@@ -87,8 +87,12 @@ HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t
                        void* totals, int64_t total_step) {
   for (int64_t i = 0; i < rows; ++i) {
     Total<T>& total = static_cast<Total<T>*>(totals)[i * total_step];
-    total = fold_scalars<kFold, Total<T>>(
-        total, fold_row<kFold>(static_cast<const T*>(data) + i * row_step, columns));
+    const T* row = static_cast<const T*>(data) + i * row_step;
+    // A run is the same number of terms for each lane on every target.
+    constexpr int64_t kRun = 256 * kLanes<float>;
+    for (int64_t first = 0; first < columns; first += kRun)
+      total = fold_scalars<kFold, Total<T>>(
+          total, fold_row<kFold>(row + first, std::min(kRun, columns - first)));
   }
 }
 

@@ -81,6 +81,45 @@ int64_t find(const T* x, T value, int64_t n) {
 }
 
 template <class T>
+HWY_FLATTEN void softmax_columns(const T* x, int64_t x_step, bool is_log, T* y, int64_t y_step,
+                                 int64_t n, int64_t width) {
+  constexpr int64_t kBlock = 256;
+  T shifts[kMaxSoftmaxColumns];
+  T totals[kMaxSoftmaxColumns];
+  T block_totals[kMaxSoftmaxColumns];
+  const auto each = [&](const auto& body) HWY_ATTR { for_each_vector<T>(0, width, body); };
+  each([&](int64_t j, auto access) HWY_ATTR {
+    store(access.load(x + j), shifts + j);
+    store(splat<T>(0), totals + j);
+  });
+  for (int64_t i = 1; i < n; ++i) {
+    each([&](int64_t j, auto access) HWY_ATTR {
+      store(hn::Max(load(shifts + j), access.load(x + i * x_step + j)), shifts + j);
+    });
+  }
+  for (int64_t i = 0; i < n; ++i) {
+    const bool starts_block = i % kBlock == 0;
+    const bool ends_block = (i + 1) % kBlock == 0 || i + 1 == n;
+    each([&](int64_t j, auto access) HWY_ATTR {
+      const Vec<T> shifted = access.load(x + i * x_step + j) - load(shifts + j);
+      const Vec<T> term = normal_exp_of_negative(shifted);
+      access.store(is_log ? shifted : term, y + i * y_step + j);
+      const Vec<T> sum = starts_block ? term : load(block_totals + j) + term;
+      store(ends_block ? load(totals + j) + sum : sum, (ends_block ? totals : block_totals) + j);
+    });
+  }
+  for (int64_t j = 0; j < width; j += kLanes<T>)
+    store(is_log ? log(load(totals + j)) : splat<T>(1) / load(totals + j), totals + j);
+  for (int64_t i = 0; i < n; ++i, y += y_step) {
+    each([&](int64_t j, auto access) HWY_ATTR {
+      access.store(
+          is_log ? access.load(y + j) - load(totals + j) : access.load(y + j) * load(totals + j),
+          y + j);
+    });
+  }
+}
+
+template <class T>
 HWY_FLATTEN void softmax_grad(const T* gradient, const T* y, bool is_log, T* result, int64_t n) {
   const Vec<T> total = splat(static_cast<T>(sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
     return is_log ? access.load(gradient + i) : access.load(gradient + i) * access.load(y + i);
@@ -185,8 +224,8 @@ HWY_FLATTEN void score_grad(T* scores, T shift, T inverse_sum, T* gradient, T to
 
 template <class T>
 RowLoops<T> make_rows() {
-  return {largest<T>,   exponentials<T>,   affine<T>,       find<T>,      softmax_grad<T>,
-          normalize<T>, normalize_grad<T>, scale_scores<T>, score_grad<T>};
+  return {largest<T>,      exponentials<T>, affine<T>,         find<T>,         softmax_columns<T>,
+          softmax_grad<T>, normalize<T>,    normalize_grad<T>, scale_scores<T>, score_grad<T>};
 }
 
 RowLoops<float> make_rows_f32() { return make_rows<float>(); }

@@ -4,6 +4,8 @@
 
 namespace tensel::cpu {
 
+inline constexpr int64_t kMaxSoftmaxColumns = 256;
+
 /// The steps of the composites, each on one row of `n` adjacent elements. An output may be an
 /// input.
 template <class T>
@@ -16,6 +18,10 @@ struct RowLoops {
   void (*affine)(const T* x, T shift, T scale, T offset, T* y, int64_t n);
   /// The index of the first element that equals `value`, or of the first NaN if that is NaN.
   int64_t (*find)(const T* x, T value, int64_t n);
+
+  /// The softmax of each of `width` adjacent columns of `n` elements; steps are between rows.
+  void (*softmax_columns)(const T* x, int64_t x_step, bool is_log, T* y, int64_t y_step, int64_t n,
+                          int64_t width);
 
   void (*softmax_grad)(const T* gradient, const T* y, bool is_log, T* result, int64_t n);
   /// `weight` and `bias` may be null.

@@ -38,9 +38,9 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
   do {
     int64_t k = strip.segments[segment];
     const int64_t length = strip.segment_length;
- if (length <= 0) __builtin_unreachable();
- HWY_UNROLL(2)
- for (int64_t done = 0; done != length; ++done) {
+    if (length <= 0) __builtin_unreachable();
+    HWY_UNROLL(2)
+    for (int64_t done = 0; done != length; ++done) {
       Vec<T> row[kVectors];
       HWY_UNROLL(8)
       for (int64_t j = 0; j < kVectors; ++j)
@@ -72,6 +72,13 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
 template <class T, int64_t kRows, int64_t kVectors>
 HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
   for (; column + (kVectors - 1) * kLanes<T> < strip.columns; column += kVectors * kLanes<T>) {
+    for (size_t array = 0; array < strip.upcoming_count; ++array) {
+      const auto [data, row_step] = strip.upcoming[array];
+      for (int64_t i = 0; i < kRows; ++i) {
+        for (int64_t j = 0; j < kVectors * kLanes<T>; j += 64 / sizeof(T))
+          __builtin_prefetch(data + i * row_step + column + j, 0, 2);
+      }
+    }
     multiply_tile<T, kRows, kVectors>(strip, strip.b + column / kPanelWidth<T> * strip.b_panel_step,
                                       strip.c + column);
   }

@@ -31,6 +31,14 @@ struct Strip {
   /// Both B and C are touched up to the next multiple of `lanes`.
   int64_t columns;
   bool accumulate;
+
+  /// Arrays of the shape of C that are needed next. Fetching them hides behind the arithmetic.
+  struct Upcoming {
+    const T* data;
+    int64_t row_step;
+  };
+  std::array<Upcoming, 4> upcoming;
+  size_t upcoming_count = 0;
 };
 
 /// The inner loops of matrix products.
