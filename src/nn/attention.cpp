@@ -187,6 +187,7 @@ Tensor RotaryEmbedding::operator()(const Tensor& x, const Tensor& positions) con
   require<ShapeError>(x.dim() >= 2 && x.size(-1) == dim_,
                       "RotaryEmbedding: the input must be [..., length, {}], got {}", dim_,
                       x.shape());
+  guard_entries();
   return rotary_embedding(x, positions.defined() ? positions : arange(x.size(-2), x.device()),
                           options_);
 }

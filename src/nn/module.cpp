@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "core/check.h"
+#include "nn/revision.h"
 #include "tensel/autodiff.h"
 #include "tensel/tracing.h"
 
@@ -39,30 +40,24 @@ struct Module::State {
   std::string settings;
   std::vector<Entry> entries = {};
   Setting training{1};
-  /// Counts changes to `entries`.
-  Setting revision{0};
+  Revision revision = {};
   /// Assigning to an owner goes on to assign to its members. Each such assignment is announced
   /// here.
   std::atomic<int> announced_assignments = 0;
 
   const std::vector<Entry>& read() const {
-    revision.get();
+    revision.guard();
     return entries;
   }
 
   auto position_of(std::string_view name) { return std::ranges::find(entries, name, &Entry::name); }
-
-  void count_change() const {
-    const Untraced untraced;
-    revision.set(revision.get() + 1);
-  }
 
   void before_dropping(const Entry& entry) const {
     require<ValueError>(!entry.pinned,
                         "{}: '{}' is registered for a member, so it cannot be replaced or removed",
                         type_name, entry.name);
     // No plan can replay this change, so a function that makes it must be traced on each call.
-    read();
+    revision.guard();
   }
 
   void set(Entry entry) {
@@ -88,7 +83,7 @@ struct Module::State {
       before_dropping(*position);
       *position = std::move(entry);
     }
-    count_change();
+    revision.advance();
   }
 
   const Entry* find(std::string_view path, Kind kind) const {
@@ -193,7 +188,7 @@ Module& Module::operator=(const Module& other) {
       if (entry.pinned && entry.child) ++entry.child->state_->announced_assignments;
     }
     // Plans that reached the earlier module through this handle are out of date.
-    state_->count_change();
+    state_->revision.advance();
   }
   forward_ = other.forward_;
   state_ = other.state_;
@@ -242,7 +237,7 @@ bool Module::remove(std::string_view name) const {
   if (position == state_->entries.end()) return false;
   state_->before_dropping(*position);
   state_->entries.erase(position);
-  state_->count_change();
+  state_->revision.advance();
   return true;
 }
 
@@ -258,7 +253,7 @@ Module Module::get_submodule(std::string_view name) const {
   return name.empty() ? *this : *state_->get(name, Kind::Child, "module").child;
 }
 
-void Module::guard_entries() const { state_->read(); }
+void Module::guard_entries() const { state_->revision.guard(); }
 
 std::vector<Tensor> Module::parameters(bool recurse) const {
   return tensors_of(named_parameters(recurse));

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/check.h"
+#include "nn/revision.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/elementwise.h"
 
@@ -26,6 +27,7 @@ struct LRScheduler::State {
   Schedule schedule;
   size_t groups;
   Tensor epoch = zeros({}, float64);
+  Revision revision = {};
 
   void set_rates(const Tensor& at_epoch) const {
     const std::vector<ParamGroup>& all = optimizer.param_groups();
@@ -147,7 +149,14 @@ LRScheduler::LRScheduler(const Optimizer& optimizer, Schedule schedule)
   state_->set_rates(state_->epoch);
 }
 
+LRScheduler& LRScheduler::operator=(const LRScheduler& other) {
+  if (state_ != other.state_) state_->revision.advance();
+  state_ = other.state_;
+  return *this;
+}
+
 void LRScheduler::step() const {
+  state_->revision.guard();
   const Tensor next = state_->epoch + 1;
   state_->set_rates(next);
   state_->epoch.copy_(next);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/check.h"
+#include "nn/revision.h"
 #include "optim/rule.h"
 #include "tensel/autodiff.h"
 #include "tensel/compile.h"
@@ -110,11 +111,16 @@ void ParamGroup::set_option(std::string_view name, double value) const {
 struct Optimizer::State {
   const Rule& rule;
   std::vector<ParamGroup> groups = {};
-  /// Selects a new plan when a group is added.
-  Setting group_count{0};
+  Revision revision = {};
 };
 
 Optimizer::Optimizer(const Rule& rule) : state_(new State{rule}) {}
+
+Optimizer& Optimizer::operator=(const Optimizer& other) {
+  if (state_ != other.state_) state_->revision.advance();
+  state_ = other.state_;
+  return *this;
+}
 
 void Optimizer::add_group(const std::vector<Tensor>& params,
                           const std::vector<double>& values) const {
@@ -146,7 +152,7 @@ void Optimizer::add_group(const std::vector<Tensor>& params,
   for (const double value : options.values()) group->options.emplace_back(value);
   group->slots.assign(params.size(), std::vector<Tensor>(rule.slots.size()));
   state_->groups.emplace_back(group);
-  state_->group_count.set(static_cast<double>(state_->groups.size()));
+  state_->revision.advance();
 }
 
 void Optimizer::require_parameters() const {
@@ -157,7 +163,7 @@ void Optimizer::require_parameters() const {
 }
 
 const std::vector<ParamGroup>& Optimizer::param_groups() const {
-  state_->group_count.get();
+  state_->revision.guard();
   return state_->groups;
 }
 

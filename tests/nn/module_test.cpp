@@ -179,6 +179,16 @@ TEST(Module, CompiledCallsFollowEveryChange) {
   expect_current(6);
 }
 
+TEST(Module, ACompiledFunctionFollowsAnAssignedLayerAndMayMakeItsOwn) {
+  LeakyReLU activation(0.5);
+  const auto compiled =
+      compile([&](const Tensor& x) { return Sequential{Identity(), activation}(x); });
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(compiled(full({}, -1.0)).item<float>(), -0.5);
+  EXPECT_EQ(compiled.trace_count(), 1);
+  activation = LeakyReLU(0.25);
+  EXPECT_EQ(compiled(full({}, -1.0)).item<float>(), -0.25);
+}
+
 TEST(Module, ACompiledFunctionCanLoadOneModuleIntoAnother) {
   const Linear source(2, 2);
   const Linear target(2, 2);

@@ -74,6 +74,25 @@ TEST(LambdaLR, TakesAFunctionForEachGroupAndChangesNothingIfOneFails) {
   EXPECT_EQ(schedule.last_epoch(), 1);
 }
 
+TEST(LRScheduler, ACompiledStepFollowsAnAssignedOptimiserAndSchedule) {
+  const Tensor p = zeros({}).requires_grad_();
+  SGD sgd({p}, {.lr = 1});
+  ExponentialLR schedule(sgd, 2);
+  const auto step = compile([&] {
+    sgd.zero_grad();
+    (-p).backward();
+    schedule.step();
+    sgd.step();
+  });
+  step();
+  schedule = ExponentialLR(sgd, 3);
+  step();
+  EXPECT_EQ(p.item<float>(), 2 + 6);
+  sgd = SGD({p}, {.lr = 100});
+  step();
+  EXPECT_EQ(p.item<float>(), 2 + 6 + 100);
+}
+
 TEST(LRScheduler, RefusesImpossibleArguments) {
   const SGD sgd({zeros({})});
   const SGD other({zeros({})});

@@ -27,7 +27,7 @@ class TENSEL_API Part {
   /// Loading copies into the tensor.
   Part(std::string name, const Tensor& tensor);
   template <class T>
-    requires std::is_arithmetic_v<T> && (!std::is_const_v<T>)
+    requires std::is_arithmetic_v<T>
   Part(std::string name, T& number) : Part(std::move(name), from_blob(&number, Shape{})) {}
 
   const std::string& name() const { return name_; }

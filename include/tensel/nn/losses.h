@@ -12,6 +12,7 @@ namespace tensel::nn {
 class TENSEL_API Loss : public Module {
  public:
   Tensor operator()(const Tensor& input, const Tensor& target) const {
+    guard_entries();
     return function_(*this, input, target);
   }
 

@@ -66,8 +66,8 @@ class TENSEL_API Module : public Stateful {
   Tensor get_parameter(std::string_view name) const;
   Tensor get_buffer(std::string_view name) const;
   Module get_submodule(std::string_view name) const;
-  /// Makes the compiled function that is being traced depend on this module's set of entries. It
-  /// is for a language binding that keeps its own copy of them.
+  /// Makes the compiled function that is being traced depend on this module's set of entries, as
+  /// looking one up does. It is for a caller that keeps its own copy of them.
   void guard_entries() const;
 
   // Listing, in PyTorch's order. A tensor or module that is reached twice is listed once.
@@ -148,7 +148,10 @@ class TENSEL_API Layer : public Module {
   /// Recovers a Layer that was stored as a child. A TypeError for any other module.
   static Layer from(const Module& module);
 
-  Tensor operator()(const Tensor& x) const { return (*forward_)(*this, x); }
+  Tensor operator()(const Tensor& x) const {
+    guard_entries();
+    return (*forward_)(*this, x);
+  }
 
   /// The parameters of these names; undefined where the layer was made without one.
   Tensor weight() const { return get_parameter("weight"); }

@@ -14,7 +14,8 @@ class TENSEL_API LRScheduler : public Stateful {
  public:
   /// Moving copies, so that no handle is ever empty.
   LRScheduler(const LRScheduler&) = default;
-  LRScheduler& operator=(const LRScheduler&) = default;
+  /// A compiled function that stepped the earlier schedule is traced again.
+  LRScheduler& operator=(const LRScheduler& other);
 
   /// Moves on by one epoch, in whatever unit the caller likes. It works inside a compiled function.
   void step() const;

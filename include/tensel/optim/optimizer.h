@@ -46,7 +46,8 @@ class TENSEL_API Optimizer : public Stateful {
  public:
   /// Moving copies, so that no handle is ever empty.
   Optimizer(const Optimizer&) = default;
-  Optimizer& operator=(const Optimizer&) = default;
+  /// A compiled function that used the earlier optimiser is traced again.
+  Optimizer& operator=(const Optimizer& other);
 
   /// Updates each parameter that has a gradient.
   void step() const;
