@@ -77,13 +77,15 @@ TEST(Memory, IndexCopyReadsAnOverlappingSourceFirst) {
   EXPECT_TRUE(has_values(x.amax(1), {1, 0}));
 }
 
-TEST(Memory, NormalizationKeepsChannelsLast) {
+TEST(Memory, ChannelsStayLast) {
   const Tensor x = randn({2, 3, 5, 4}).permute({0, 3, 1, 2});
   EXPECT_EQ(batch_norm(x, {}, {}, {.training = true}).strides(), x.strides());
   EXPECT_EQ(batch_norm(x, zeros({4}), ones({4})).strides(), x.strides());
   EXPECT_EQ(group_norm(x, 2, ones({4}), ones({4})).strides(), x.strides());
   EXPECT_EQ(instance_norm(x).strides(), x.strides());
   EXPECT_EQ(dropout(x).strides(), x.strides());
+  EXPECT_EQ(interpolate(x, {.size = 6}).stride(1), 1);
+  EXPECT_EQ(interpolate(x, {.size = 6, .mode = InterpolateMode::Bilinear}).stride(1), 1);
 }
 
 TEST(Embedding, ThePaddingRowGetsNoGradient) {

@@ -105,14 +105,15 @@ Tensors evaluate(const Operation& operation, const Tensors& inputs) {
   return results;
 }
 
-/// A few roundings of the dtype, at the scale of the largest value or of the inputs.
-Tolerance tolerance_for(DType dtype, const Values& expected) {
+/// A few roundings of the dtype, at the scale of the largest value or of the inputs. The errors of
+/// `terms` rounded values that are summed grow as their square root, however much they cancel.
+Tolerance tolerance_for(DType dtype, const Values& expected, int64_t terms = 1) {
   if (!is_floating_point(dtype)) return {};
   const double unit = dtype == float64   ? 1e-12
                       : dtype == float32 ? 3e-6
                       : dtype == float16 ? 3e-3
                                          : 2.4e-2;
-  double scale = 1;
+  double scale = std::sqrt(terms);
   for (const double value : expected) {
     if (std::isfinite(value)) scale = std::max(scale, std::abs(value));
   }
@@ -126,7 +127,13 @@ void expect_same(const Tensors& actual, const Tensors& expected, DType real_dtyp
     const Values values = expected[i].to_vector<double>();
     EXPECT_EQ(actual[i].shape(), expected[i].shape());
     EXPECT_EQ(actual[i].dtype(), is_real(expected[i]) ? real_dtype : expected[i].dtype());
-    EXPECT_TRUE(has_values(actual[i], values, tolerance_for(actual[i].dtype(), values)));
+    // The gradient of a broadcast input sums terms that were each rounded to 16 bits.
+    const bool narrow = element_size(real_dtype) == 2;
+    const int64_t terms =
+        narrow ? expected[0].numel() / std::max<int64_t>(expected[i].numel(), 1) : 1;
+    const Tolerance tolerance =
+        tolerance_for(actual[i].dtype(), values, std::max<int64_t>(terms, 1));
+    EXPECT_TRUE(has_values(actual[i], values, tolerance));
   }
 }
 

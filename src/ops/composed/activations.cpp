@@ -35,7 +35,10 @@ Tensor mish_gate(const Tensor& x) {
   return n / (n + 2);
 }
 
-Tensor hard_gate(const Tensor& x) { return clamp(x + 3, 0, 6) / 6; }
+/// Multiplying is faster than dividing, and 6 times this still rounds to 1.
+constexpr double kSixth = 1.0 / 6;
+
+Tensor hard_gate(const Tensor& x) { return clamp(x + 3, 0, 6) * kSixth; }
 
 /// Drops the elements that share an index in the first `independent_dims` dimensions together.
 Tensor drop(std::string_view operation, const Tensor& x, double p, bool training,
@@ -160,9 +163,10 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
 
 Tensor hardsigmoid(const Tensor& input) {
   require_floating("hardsigmoid", input);
-  return pointwise_unary(
-      "hardsigmoid", input, hard_gate,
-      [](const Tensor& upstream, const Tensor& x) { return where(abs(x) < 3, upstream / 6, 0); });
+  return pointwise_unary("hardsigmoid", input, hard_gate,
+                         [](const Tensor& upstream, const Tensor& x) {
+                           return where(abs(x) < 3, upstream * kSixth, 0);
+                         });
 }
 
 Tensor hardswish(const Tensor& input) {
@@ -170,7 +174,7 @@ Tensor hardswish(const Tensor& input) {
   return pointwise_unary(
       "hardswish", input, [](const Tensor& x) { return x * hard_gate(x); },
       [](const Tensor& upstream, const Tensor& x) {
-        return upstream * where(x <= -3, 0, where(x >= 3, 1, x / 3 + 0.5));
+        return upstream * addcmul(hard_gate(x), where(abs(x) < 3, x, 0), kSixth);
       });
 }
 

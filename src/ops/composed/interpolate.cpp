@@ -63,6 +63,10 @@ Tensor take(const Tensor& x, const Axis& axis, const Tensor& places) {
 }
 
 Tensor resize_nearest(const Tensor& x, const Axis& axis, bool exact) {
+  const int64_t factor = axis.output_size / axis.input_size;
+  if (factor > 0 && axis.ratio == 1 / static_cast<double>(factor)) {
+    return repeat_interleave(x, factor, axis.dim);
+  }
   // In float32, as PyTorch has it, so that an output on the border of two inputs takes the same
   // one. That dtype cannot tell the places of a longer axis apart.
   const DType dtype = std::max(axis.input_size, axis.output_size) <= (1 << 22) ? float32 : float64;
@@ -84,14 +88,17 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, bool cubic, bool align_c
   const Tensors weights =
       cubic ? Tensors{cubic_far(t + 1), cubic_near(t), cubic_near(1 - t), cubic_far(2 - t)}
             : Tensors{1 - t, t};
-  Tensor result;
-  int64_t offset = cubic ? -1 : 0;
+  Tensors taps;
+  Tensors shares;
   for (const Tensor& weight : weights) {
-    const Tensor tap = take(x, axis, below + offset++);
-    const Tensor share = along(weight.to(x.dtype()), axis.dim, x.dim());
-    result = result.defined() ? addcmul(result, tap, share) : tap * share;
+    taps.push_back(take(x, axis, below + (std::ssize(taps) - (cubic ? 1 : 0))));
+    shares.push_back(along(weight.to(x.dtype()), axis.dim, x.dim()));
   }
-  return result;
+  return fused_over(taps[0], [&] {
+    Tensor result = taps[0] * shares[0];
+    for (size_t i = 1; i < taps.size(); ++i) result = addcmul(result, taps[i], shares[i]);
+    return result;
+  });
 }
 
 }  // namespace
@@ -111,15 +118,20 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   }
   checked_numel("interpolate", shape);
 
-  Tensor result = nearest ? x : widened(x);
-  for (const Axis& axis : axes) {
+  // Look-ups give row-major results, so a channels-last input is resized in its own order.
+  const bool channels_last = x.size(1) > 1 && x.stride(1) == 1;
+  const Tensor source = channels_last ? movedim(x, 1, -1) : x;
+  Tensor result = nearest ? source : widened(source);
+  for (Axis& axis : axes) {
+    if (channels_last) --axis.dim;
     // As in PyTorch, only two modes resample a dimension whose factor is too small to resize it.
     const bool resamples = axis.ratio != 1 && (cubic || exact);
     if (axis.output_size == axis.input_size && !resamples) continue;
     result = nearest ? resize_nearest(result, axis, exact)
                      : resize_smooth(result, axis, cubic, options.align_corners);
   }
-  return result.is_same(x) ? x.clone() : result.to(x.dtype());
+  result = result.is_same(source) ? source.clone() : result.to(x.dtype());
+  return channels_last ? movedim(result, -1, 1) : result;
 }
 
 }  // namespace tensel

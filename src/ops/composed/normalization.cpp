@@ -12,10 +12,36 @@ struct Moments {
   Tensor variance;
 };
 
+/// The elements that share a statistic. Statistics are kept for each channel even where a group of
+/// channels shares them, so that every pass over the input runs along all channels at once.
+struct Population {
+  Population(const Tensor& x, bool spans_batch, int64_t channels_in_group = 1)
+      : shape(Shape::filled(x.dim(), 1)), group_size(channels_in_group) {
+    shape[1] = x.size(1);
+    if (!spans_batch) shape[0] = x.size(0);
+    count = x.shape().slice(2, x.dim()).product() * (spans_batch ? x.size(0) : group_size);
+  }
+
+  /// The mean, given each channel's sum.
+  Tensor mean_of(const Tensor& sums) const {
+    if (group_size <= 1) return sums / count;
+    const Tensor groups = sums.reshape({shape.product() / group_size, group_size});
+    return (sum(groups, 1, true) / count).expand(groups.shape()).reshape(shape);
+  }
+
+  /// [N or 1, C, 1...].
+  Shape shape;
+  int64_t group_size;
+  int64_t count;
+};
+
 /// Two passes, because `mean(x^2) - mean(x)^2` cancels.
-Moments moments_of(const Tensor& x, const Dims& dims) {
-  const Tensor center = fused_over(x, [&] { return mean(widened(x), dims, true); });
-  return {center, fused_over(x, [&] { return mean(square(x - center), dims, true); })};
+Moments moments_of(const Tensor& x, const Population& population) {
+  const Shape& shape = population.shape;
+  const Tensor center =
+      population.mean_of(fused_over(x, [&] { return sum_to_size(widened(x), shape); }));
+  const Tensor squares = fused_over(x, [&] { return sum_to_size(square(x - center), shape); });
+  return {center, population.mean_of(squares)};
 }
 
 /// A scale and a shift that broadcast to the input. Either may be undefined.
@@ -35,28 +61,26 @@ Tensor standardize(const Tensor& x, const Moments& moments, const Affine& affine
 }
 
 /// The gradients for x, weight and bias, from two sums over the input and one more pass.
-Tensors standardize_gradients(const BackwardContext& context, const Dims& dims, double eps) {
+Tensors standardize_gradients(const BackwardContext& context, const Population& population,
+                              double eps) {
   const Tensor& upstream = context.grad_outputs[0];
   const Tensor& x = context.saved[0];
   const Tensor& weight = context.saved[1];
   // The saved moments have no history, which a higher derivative needs.
   const Moments moments =
-      is_grad_enabled() ? moments_of(x, dims) : Moments{context.saved[2], context.saved[3]};
-  const Shape& per_group = moments.mean.shape();
-  const Shape per_scale = broadcast_shapes(per_group, weight.shape());
+      is_grad_enabled() ? moments_of(x, population) : Moments{context.saved[2], context.saved[3]};
   const Tensor inverse_std = rsqrt(moments.variance + eps);
-  const Tensor total = fused_over(x, [&] { return sum_to_size(widened(upstream), per_scale); });
+  const Tensor total =
+      fused_over(x, [&] { return sum_to_size(widened(upstream), population.shape); });
   const Tensor correlation = inverse_std * fused_over(x, [&] {
-                               return sum_to_size(upstream * (x - moments.mean), per_scale);
+                               return sum_to_size(upstream * (x - moments.mean), population.shape);
                              });
 
   Tensors gradients(3);
   if (context.needs_input_grad[0]) {
-    int64_t count = 1;
-    for (const int64_t dim : dims) count *= x.size(dim);
     const Tensor scale = weight * inverse_std;
-    const Tensor shift = sum_to_size(total * scale, per_group) / count;
-    const Tensor slope = sum_to_size(correlation * scale, per_group) * inverse_std / count;
+    const Tensor shift = population.mean_of(total * scale);
+    const Tensor slope = population.mean_of(correlation * scale) * inverse_std;
     gradients[0] = fused_over(
         x, [&] { return (upstream * scale - shift - (x - moments.mean) * slope).to(x.dtype()); });
   }
@@ -70,8 +94,8 @@ struct Standardized {
   Moments moments;
 };
 
-/// Standardises `x` by its own moments over `dims`.
-Standardized standardize_over(const char* operation, const Tensor& x, const Dims& dims,
+/// Standardises `x` by its own moments.
+Standardized standardize_over(const char* operation, const Tensor& x, const Population& population,
                               const Affine& affine, double eps) {
   Tensor weight = affine.weight;
   if (!weight.defined()) {
@@ -81,12 +105,12 @@ Standardized standardize_over(const char* operation, const Tensor& x, const Dims
   const Tensor bias = affine.bias.defined() ? affine.bias : zeros_like(weight);
   Moments moments;
   const auto forward = [&] {
-    moments = moments_of(x, dims);
+    moments = moments_of(x, population);
     return ForwardResult{{standardize(x, moments, affine, eps)},
                          {x, weight, moments.mean, moments.variance}};
   };
-  const auto backward = [dims, eps](const BackwardContext& context) {
-    return standardize_gradients(context, dims, eps);
+  const auto backward = [population, eps](const BackwardContext& context) {
+    return standardize_gradients(context, population, eps);
   };
   const Tensors outputs = custom_op(operation, {x, weight, bias}, forward, backward);
   return {outputs[0], moments};
@@ -114,14 +138,8 @@ Affine channel_affine(std::string_view operation, const Tensor& x, const Tensor&
           per_channel(operation, "the bias", bias, x)};
 }
 
-Dims dims_from(int64_t first, int64_t rank) {
-  Dims dims;
-  for (int64_t dim = first; dim < rank; ++dim) dims.push_back(dim);
-  return dims;
-}
-
-/// Batch and instance normalisation, which differ in the `dims` that a statistic is taken over.
-Tensor channel_norm(const char* operation, const Tensor& x, const Dims& dims,
+/// Batch and instance normalisation, which differ only in their population.
+Tensor channel_norm(const char* operation, const Tensor& x, const Population& population,
                     const Moments& running, const BatchNormOptions& options) {
   const Affine affine = channel_affine(operation, x, options.weight, options.bias);
   const Moments stored{per_channel(operation, "running_mean", running.mean, x),
@@ -135,12 +153,11 @@ Tensor channel_norm(const char* operation, const Tensor& x, const Dims& dims,
     return standardize(x, stored, affine, options.eps);
   }
 
-  int64_t count = 1;
-  for (const int64_t dim : dims) count *= x.size(dim);
+  const int64_t count = population.count;
   require<ValueError>(count != 1,
                       "{}: training needs more than one value for each statistic, got shape {}",
                       operation, x.shape());
-  const auto [result, moments] = standardize_over(operation, x, dims, affine, options.eps);
+  const auto [result, moments] = standardize_over(operation, x, population, affine, options.eps);
   if (tracked && x.numel() > 0) {
     const NoGrad no_recording;
     const auto update = [&](const Tensor& average, const Tensor& statistic) {
@@ -159,15 +176,13 @@ Tensor channel_norm(const char* operation, const Tensor& x, const Dims& dims,
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
                   const BatchNormOptions& options) {
   check_input("batch_norm", x, 2, options.eps);
-  Dims dims = dims_from(0, x.dim());
-  dims.erase(1);
-  return channel_norm("batch_norm", x, dims, {running_mean, running_var}, options);
+  return channel_norm("batch_norm", x, Population(x, true), {running_mean, running_var}, options);
 }
 
 Tensor instance_norm(const Tensor& x, const InstanceNormOptions& options) {
   check_input("instance_norm", x, 3, options.eps);
   return channel_norm(
-      "instance_norm", x, dims_from(2, x.dim()), {options.running_mean, options.running_var},
+      "instance_norm", x, Population(x, false), {options.running_mean, options.running_var},
       {options.weight, options.bias, options.use_input_stats, options.momentum, options.eps});
 }
 
@@ -179,15 +194,9 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, con
   require<ShapeError>(x.size(1) % num_groups == 0,
                       "group_norm: {} groups must divide the channels, got shape {}", num_groups,
                       x.shape());
-  // Splitting a dimension is a view in every layout.
-  const Shape groups{num_groups, x.size(1) / num_groups};
-  Affine affine = channel_affine("group_norm", x, weight, bias);
-  for (Tensor* values : {&affine.weight, &affine.bias}) {
-    if (values->defined()) *values = unflatten(*values, 0, groups);
-  }
-  const Dims dims = dims_from(2, x.dim() + 1);
-  return standardize_over("group_norm", unflatten(x, 1, groups), dims, affine, eps)
-      .result.reshape(x.shape());
+  const Population population(x, false, x.size(1) / num_groups);
+  const Affine affine = channel_affine("group_norm", x, weight, bias);
+  return standardize_over("group_norm", x, population, affine, eps).result;
 }
 
 Tensor normalize(const Tensor& x, double p, const IntList& dims, double eps) {
