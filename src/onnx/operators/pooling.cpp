@@ -1,0 +1,7 @@
+#include "onnx/operators/operator.h"
+
+namespace tensel::onnx {
+
+Operators pooling_operators() { return {}; }
+
+}  // namespace tensel::onnx
