@@ -1,0 +1,154 @@
+// What the passes make of a function.
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "support/counting_allocator.h"
+#include "support/expect.h"
+#include "support/threads.h"
+#include "tensel/tensel.h"
+
+namespace {
+std::atomic<int64_t> heap_allocations = 0;
+}  // namespace
+
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  ++heap_allocations;
+  void* memory = std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(bytes);
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
+
+namespace tensel::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// Also checks the result against the eager one, with the passes on and off.
+Plan plan_of(const std::function<Tensor(const Tensor&)>& body, const Tensor& x) {
+  const auto optimized = compile(body);
+  EXPECT_TRUE(matches(optimized(x), body(x), {1e-5, 1e-5}));
+  EXPECT_TRUE(matches(compile(body, {.optimize = false})(x), body(x)));
+  return optimized.plan();
+}
+
+TEST(Plan, AnElementwiseChainIsOneKernelWithNoArena) {
+  const Plan plan = plan_of(
+      [](const Tensor& x) {
+        return (sigmoid(x.t() * 2 + 1) * x.t()).unsqueeze(1).exp().sqrt() - 3;
+      },
+      randn({30, 20}));
+  EXPECT_EQ(plan.kernel_count(), 1);
+  EXPECT_EQ(plan.arena_bytes(), 0);
+}
+
+TEST(Plan, ProductsTakeEpiloguesAndReductionsPrologues) {
+  const Tensor w = randn({24, 16});
+  const Tensor bias = randn({24});
+  EXPECT_THAT(plan_of([&](const Tensor& x) { return gelu(linear(x, w, bias)); }, randn({2, 5, 16}))
+                  .to_string(),
+              HasSubstr("matmul | add gelu"));
+  EXPECT_THAT(plan_of([](const Tensor& x) { return (x * x).sum(1); }, randn({9, 50})).to_string(),
+              HasSubstr("mul | sum"));
+}
+
+TEST(Plan, DropsDeadRepeatedAndConstantWork) {
+  const auto body = [](const Tensor& x) {
+    cumsum(x, 0);
+    return softmax(x) + softmax(x) * sin(arange(8.0));
+  };
+  EXPECT_EQ(plan_of(body, randn({3, 8})).kernel_count(), 2);
+}
+
+TEST(Plan, RecognisesASoftmaxOnlyWhereItIsOne) {
+  const auto spelled_out = [](int64_t sum_axis) {
+    return [sum_axis](const Tensor& x) {
+      const Tensor terms = exp(x - x.amax(1, true));
+      return terms / terms.sum(sum_axis, true);
+    };
+  };
+  EXPECT_EQ(plan_of(spelled_out(1), randn({8, 8})).kernel_count(), 1);
+  EXPECT_GT(plan_of(spelled_out(0), randn({8, 8})).kernel_count(), 1);
+}
+
+TEST(Plan, TheArenaIsReused) {
+  const auto body = [](Tensor x) {
+    for (int i = 0; i < 20; ++i) x = softmax(x) * 10;
+    return x;
+  };
+  EXPECT_LT(plan_of(body, randn({32, 64})).arena_bytes(), 3 * sizeof(float) * 32 * 64);
+}
+
+TEST(Plan, CanBeDrawnAndProfiled) {
+  const auto f = compile([](const Tensor& x) { return relu(matmul(x, x)).sum(); });
+  const Profiler profiler;
+  for (int call = 0; call < 3; ++call) f(ones({10, 10}));
+  EXPECT_THAT(f.plan().to_dot(), HasSubstr("kernel0 -> kernel1 [label=\"[10, 10]\"]"));
+  const std::vector<Profiler::Row> rows = profiler.rows();
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows[0].kernel, "matmul | relu [10, 10] x [10, 10]");
+  EXPECT_EQ(rows[0].flops, 6000);
+  EXPECT_GT(rows[0].seconds, 0);
+  EXPECT_THAT(profiler.to_string(), HasSubstr("sum [10, 10]"));
+}
+
+struct Trainer {
+  nn::Sequential net{nn::Conv2d(1, 16, 3), nn::ReLU(),         nn::MaxPool2d(2),
+                     nn::Flatten(),        nn::Dropout(0.1),   nn::Linear(16 * 25, 200),
+                     nn::GELU(),           nn::Linear(200, 10)};
+  optim::Adam adam{net.parameters()};
+  Compiled<std::function<Tensor(const Tensor&, const Tensor&)>> step{
+      [this](const Tensor& x, const Tensor& y) {
+        adam.zero_grad();
+        Tensor loss = cross_entropy(net(x), y);
+        loss.backward();
+        adam.step();
+        return loss;
+      },
+      {}};
+};
+
+TEST(Plan, AWarmStepAllocatesNothing) {
+  const CountedScope memory;
+  const Trainer trainer;
+  const auto predict =
+      compile([&](const Tensor& x) { return no_grad([&] { return trainer.net(x); }); });
+  const Tensor x = randn({32, 1, 12, 12});
+  const Tensor y = randint(0, 10, {32});
+  Tensor result;
+  for (const auto& call : {std::function([&] { result = trainer.step(x, y); }),
+                           std::function([&] { result = predict(x); })}) {
+    for (int i = 0; i < 3; ++i) call();
+    const int64_t before = heap_allocations + memory->allocations;
+    for (int i = 0; i < 10; ++i) call();
+    EXPECT_EQ(heap_allocations + memory->allocations, before);
+  }
+  EXPECT_EQ(trainer.step.trace_count(), 1);
+}
+
+TEST(Plan, TrainingGivesTheSameBitsAtAnyThreadCount) {
+  const auto train = [](int threads) {
+    const ThreadCount scope(threads);
+    manual_seed(7);
+    const Trainer trainer;
+    for (int i = 0; i < 10; ++i) trainer.step(randn({48, 1, 12, 12}), randint(0, 10, {48}));
+    std::vector<Tensor> weights;
+    for (const Tensor& parameter : trainer.net.parameters()) weights.push_back(parameter.flatten());
+    return cat(weights);
+  };
+  const Tensor expected = train(1);
+  for (const int threads : {2, 3, 8})
+    EXPECT_TRUE(matches(train(threads), expected)) << threads << " threads";
+}
+
+}  // namespace
+}  // namespace tensel::test

@@ -1,0 +1,169 @@
+// Holds the vector maths to the bounds in docs/accuracy.md, against the C library in long double.
+
+#include <bit>
+#include <numbers>
+#include <random>
+
+#include "backends/cpu/simd/random_bits.h"
+#include "support/expect.h"
+#include "support/simd_targets.h"
+#include "tensel/tensel.h"
+
+namespace tensel::test {
+namespace {
+
+using Real = long double;
+
+struct Function {
+  const char* name;
+  Tensor (*apply)(const Tensor&);
+  Real (*exact)(Real);
+  double ulps;
+  /// Where the result is about exp(-u), the rounding of u is magnified by u.
+  Real (*magnification)(Real) = nullptr;
+};
+
+Real logistic(Real x) { return 1 / (1 + expl(-x)); }
+Real gated(Real x, Real gate) { return gate == 0 ? 0 : x * gate; }
+Real gelu_cubic(Real x) {
+  return sqrtl(8 / std::numbers::pi_v<Real>) * (x + 0.044715L * x * x * x);
+}
+
+const Function kFunctions[] = {
+    {"exp", exp, expl, 2},
+    {"expm1", expm1, expm1l, 3},
+    {"log", log, logl, 2},
+    {"log2", log2, log2l, 3},
+    {"log10", log10, log10l, 3},
+    {"log1p", log1p, log1pl, 2},
+    {"exp2", exp2, exp2l, 1},
+    {"sqrt", sqrt, sqrtl, 0.5},
+    {"rsqrt", rsqrt, [](Real x) { return 1 / sqrtl(x); }, 2},
+    {"sin", sin, sinl, 4},
+    {"cos", cos, cosl, 4},
+    {"tan", tan, tanl, 6},
+    {"asin", asin, asinl, 4},
+    {"acos", acos, acosl, 4},
+    {"atan", atan, atanl, 4},
+    {"sinh", sinh, sinhl, 4},
+    {"cosh", cosh, coshl, 4},
+    {"tanh", tanh, tanhl, 4},
+    {"asinh", asinh, asinhl, 4},
+    {"acosh", acosh, acoshl, 4},
+    {"atanh", atanh, atanhl, 4},
+    {"erf", erf, erfl, 2},
+    {"erfc", erfc, erfcl, 8},
+    {"sigmoid", sigmoid, logistic, 4},
+    {"silu", silu, [](Real x) { return gated(x, logistic(x)); }, 4},
+    {"gelu", [](const Tensor& x) { return gelu(x); },
+     [](Real x) { return gated(x, erfcl(-x / sqrtl(2)) / 2); }, 8},
+    {"gelu_tanh", [](const Tensor& x) { return gelu(x, GeluApproximation::Tanh); },
+     [](Real x) { return gated(x, logistic(gelu_cubic(x))); }, 4,
+     [](Real x) { return std::max<Real>(1, -gelu_cubic(x)); }},
+    {"pow", [](const Tensor& x) { return pow(x, 7.0); }, [](Real x) { return powl(x, 7); }, 1},
+    {"pow_fraction", [](const Tensor& x) { return pow(x, -1.25); },
+     [](Real x) { return powl(x, -1.25); }, 1},
+};
+
+/// Every binade, the ranges where functions bend or overflow, the zeros of sine and cosine, and the
+/// special values.
+template <class T>
+std::vector<T> sample_points() {
+  using Limits = std::numeric_limits<T>;
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  std::vector<T> points{0,
+                        1,
+                        Limits::infinity(),
+                        Limits::quiet_NaN(),
+                        Limits::max(),
+                        Limits::min(),
+                        Limits::denorm_min(),
+                        1 - Limits::epsilon(),
+                        1 + Limits::epsilon()};
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 3000; ++i) {
+    points.push_back(std::bit_cast<T>(static_cast<Bits>(random())));
+    for (const double range : {1.5, 12.0, sizeof(T) == 4 ? 110.0 : 750.0})
+      points.push_back(static_cast<T>(std::uniform_real_distribution(0.0, range)(random)));
+    points.push_back(
+        static_cast<T>(std::numbers::pi_v<Real> / 2 * (i * 7) * (1 + ldexpl(1, -(i % 50)))));
+  }
+  for (size_t i = 0, count = points.size(); i < count; ++i) points.push_back(-points[i]);
+  return points;
+}
+
+template <class T>
+double error_in_ulps(T actual, Real exact) {
+  const auto rounded = static_cast<T>(exact);
+  if (actual == rounded || (std::isnan(actual) && std::isnan(rounded))) return 0;
+  if (!std::isfinite(actual) || !std::isfinite(rounded)) return INFINITY;
+  using Limits = std::numeric_limits<T>;
+  return static_cast<double>(
+      fabsl(actual - exact) /
+      std::max<Real>(ldexpl(Limits::epsilon(), std::max(ilogbl(exact), -20000)),
+                     Limits::denorm_min()));
+}
+
+template <class T>
+void check_functions() {
+  const std::vector<T> points = sample_points<T>();
+  const Tensor x = tensor(points);
+  for (const Function& function : kFunctions) {
+    std::vector<Real> exact;
+    for (const T point : points) exact.push_back(function.exact(point));
+    // In a product with a subnormal gate, the gate's lost digits show.
+    const bool is_gated = std::string_view(function.name).find("lu") != std::string_view::npos;
+    on_every_simd_target([&] {
+      const std::vector<T> actual = function.apply(x).template to_vector<T>();
+      double worst = 0;
+      T where = 0;
+      for (size_t i = 0; i < points.size(); ++i) {
+        if (is_gated && fabsl(actual[i] - exact[i]) < std::numeric_limits<T>::min()) continue;
+        const double error = error_in_ulps(actual[i], exact[i]) /
+                             static_cast<double>(function.magnification != nullptr
+                                                     ? function.magnification(points[i])
+                                                     : 1);
+        if (error <= worst) continue;
+        worst = error;
+        where = points[i];
+      }
+      EXPECT_LE(worst, function.ulps) << function.name << " at " << std::setprecision(17) << where;
+    });
+  }
+}
+
+TEST(Accuracy, Float32) { check_functions<float>(); }
+TEST(Accuracy, Float64) { check_functions<double>(); }
+
+TEST(Accuracy, LongSumsAlongEachAxis) {
+  const Tensor x = full({1 << 22, 3}, 0.1F);
+  const double expected = double{0.1F} * (1 << 22);
+  EXPECT_TRUE(has_values(x.sum(0), {expected, expected, expected}, {.rtol = 1e-6}));
+  EXPECT_TRUE(
+      has_values(x.t().contiguous().sum(1), {expected, expected, expected}, {.rtol = 1e-6}));
+}
+
+// The known answer for a zero key and counter is from the Random123 library of D. E. Shaw Research.
+TEST(Random, ThreefryGivesThePublishedWords) {
+  on_every_simd_target([] {
+    std::array<uint32_t, cpu::kRandomBlock> words{};
+    cpu::find_random_loop()({0, 0}, 0, words.data());
+    EXPECT_EQ(words[0], 0x6B200159);
+    EXPECT_EQ(words[cpu::kRandomBlock / 2], 0x99BA4EFE);
+    cpu::find_random_loop()({UINT32_MAX, UINT32_MAX}, UINT64_MAX - 63, words.data());
+    EXPECT_EQ(words[63], 0x1CB996FC);
+    EXPECT_EQ(words[127], 0xBB002BE7);
+  });
+}
+
+TEST(Random, StreamsAreTheSameOnEveryTarget) {
+  manual_seed(3);
+  const Tensor expected = rand({1000});
+  on_every_simd_target([&] {
+    manual_seed(3);
+    EXPECT_TRUE(matches(rand({1000}), expected));
+  });
+}
+
+}  // namespace
+}  // namespace tensel::test

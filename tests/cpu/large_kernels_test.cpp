@@ -1,0 +1,227 @@
+// The table of cases uses small tensors. These are large enough to be blocked, packed and threaded.
+
+#include "ops/apply.h"
+#include "ops/decompositions.h"
+#include "support/expect.h"
+#include "support/simd_targets.h"
+#include "support/threads.h"
+#include "tensel/tensel.h"
+
+namespace tensel::test {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+/// Small whole numbers, whose sums and products are exact in any order.
+Tensor whole_numbers(const Shape& shape, DType dtype = float32) {
+  return randint(-3, 4, shape).to(dtype);
+}
+
+/// Checks a result at several thread counts and on every instruction set.
+void expect_everywhere(const std::function<Tensors()>& compute, const Tensors& expected,
+                       double relative_error = 0) {
+  on_every_simd_target([&] {
+    Tensors first;
+    for (const int threads : {1, 2, 3, 8}) {
+      const ThreadCount scope(threads);
+      const Tensors results = compute();
+      if (threads == 1) first = results;
+      for (size_t i = 0; i < results.size(); ++i) {
+        ASSERT_EQ(results[i].shape(), expected[i].shape());
+        ASSERT_TRUE(all(results[i] == first[i]).item<bool>())
+            << "result " << i << " differs on " << threads << " threads";
+        const auto error = abs(results[i].to(float64) - expected[i]).max().item<double>();
+        ASSERT_LE(error, relative_error * abs(expected[i]).max().item<double>()) << "result " << i;
+      }
+    }
+  });
+}
+
+/// The integer kernel is a plain triple loop.
+Tensor plain_product(const Tensor& a, const Tensor& b) { return matmul(a.to(int64), b.to(int64)); }
+
+TEST(LargeKernels, ProductsOfEveryShapeAndTranspose) {
+  manual_seed(1);
+  const Shape sizes[] = {{1, 700, 900}, {3, 1030, 333}, {700, 1, 650},   {520, 3, 70},
+                         {7, 600, 40},  {64, 256, 784}, {131, 67, 401},  {20, 24, 20000},
+                         {1, 1, 50000}, {300, 530, 9},  {13, 1100, 330}, {1000, 10, 128}};
+  for (const Shape& size : sizes) {
+    for (int transposes = 0; transposes < 4; ++transposes) {
+      SCOPED_TRACE(to_string(size) + " " + std::to_string(transposes));
+      const DType dtype = (size[0] + transposes) % 3 == 0 ? float64 : float32;
+      const auto matrix = [&](int64_t rows, int64_t columns, bool is_transposed) {
+        return is_transposed ? whole_numbers({columns, rows}, dtype).t()
+                             : whole_numbers({rows, columns}, dtype);
+      };
+      const Tensor a = matrix(size[0], size[2], transposes % 2 == 1);
+      const Tensor b = matrix(size[2], size[1], transposes / 2 == 1);
+      const Tensor bias = whole_numbers({size[1]}, dtype);
+      const Tensor expected = plain_product(a, b);
+      const auto packed = compile([&](const Tensor& x) {
+        const Tensor product = matmul(x, b);
+        return std::vector{product, relu(product + bias)};
+      });
+      expect_everywhere([&] { return Tensors{matmul(a, b), packed(a)[0], packed(a)[1]}; },
+                        {expected, expected, relu(expected + bias)});
+    }
+  }
+}
+
+TEST(LargeKernels, BatchedProductsBroadcast) {
+  const Tensor a = whole_numbers({3, 1, 70, 90});
+  const Tensor b = whole_numbers({5, 50, 90}).transpose(1, 2);
+  expect_everywhere([&] { return Tensors{matmul(a, b)}; }, {plain_product(a, b)});
+}
+
+TEST(LargeKernels, RoundingDoesNotDependOnTheThreadCount) {
+  manual_seed(2);
+  const auto compute = [](const Tensor& x, const Tensor& tall) {
+    return Tensors{matmul(x, x.t()),
+                   matmul(tall.t(), tall),
+                   matmul(x[0], x.t()),
+                   x.sum(),
+                   x.sum(0),
+                   x.sum(1),
+                   tall.sum(0),
+                   (x * x).amax(0),
+                   softmax(x, 0),
+                   softmax(x, 1),
+                   log_softmax(tall),
+                   layer_norm(x, 900),
+                   cumsum(x, 0),
+                   gelu(x.t()) + x.t().contiguous()};
+  };
+  const Tensor x = randn({300, 900});
+  const Tensor tall = randn({30000, 12});
+  expect_everywhere([&] { return compute(x, tall); }, compute(x.to(float64), tall.to(float64)),
+                    1e-5);
+}
+
+/// The result and the gradients of the inputs for a fixed upstream gradient.
+Tensors with_gradients(const std::function<Tensor(const Tensors&)>& function, Tensors inputs,
+                       DType dtype) {
+  for (Tensor& input : inputs) input = input.detach().to(dtype).requires_grad_();
+  const Tensor result = function(inputs);
+  manual_seed(5);
+  Tensors results =
+      grad({result}, inputs, {.grad_outputs = {whole_numbers(result.shape(), dtype)}});
+  results.push_back(result.detach());
+  return results;
+}
+
+/// A sum of one product for each tap.
+Tensor convolve_by_taps(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  const int64_t pad = options.padding[0];
+  const int64_t stride = options.stride[0];
+  const int64_t kernel = weight.size(2);
+  const Tensor padded = unflatten(constant_pad(x, {pad, pad, pad, pad}), 1, {options.groups, -1});
+  const Tensor grouped = unflatten(weight, 0, {options.groups, -1});
+  Tensor total = zeros({}, x.dtype());
+  for (int64_t i = 0; i < kernel; ++i) {
+    for (int64_t j = 0; j < kernel; ++j) {
+      const Tensor shifted = padded.slice(3, i, padded.size(3) - kernel + i + 1, stride)
+                                 .slice(4, j, padded.size(4) - kernel + j + 1, stride);
+      total = total + einsum("ngchw,goc->ngohw", {shifted, grouped.select(3, i).select(3, j)});
+    }
+  }
+  return total.flatten(1, 2);
+}
+
+TEST(LargeKernels, Convolutions) {
+  struct Case {
+    Shape input;
+    int64_t outputs;
+    int64_t kernel;
+    ConvOptions options;
+  };
+  const Case cases[] = {{{12, 1, 28, 28}, 32, 3, {.padding = 1}},
+                        {{2, 48, 15, 13}, 40, 3, {.padding = 1}},
+                        {{1, 64, 9, 22}, 64, 3, {}},
+                        {{2, 3, 37, 41}, 20, 7, {.stride = 2, .padding = 3}},
+                        {{3, 100, 9, 9}, 70, 1, {.stride = 2}},
+                        {{3, 44, 30, 31}, 44, 3, {.stride = 2, .padding = 1, .groups = 44}},
+                        {{2, 48, 12, 12}, 24, 3, {.padding = 2, .groups = 3}}};
+  for (const Case& test : cases) {
+    SCOPED_TRACE(to_string(test.input));
+    const Tensors inputs{whole_numbers(test.input),
+                         whole_numbers({test.outputs, test.input[1] / test.options.groups,
+                                        test.kernel, test.kernel})};
+    expect_everywhere(
+        [&] {
+          return with_gradients(
+              [&](const Tensors& in) { return conv2d(in[0], in[1], {}, test.options); }, inputs,
+              float32);
+        },
+        with_gradients(
+            [&](const Tensors& in) { return convolve_by_taps(in[0], in[1], test.options); }, inputs,
+            float64),
+        1e-5);
+  }
+}
+
+TEST(LargeKernels, AttentionMatchesItsDecomposition) {
+  manual_seed(4);
+  const Tensors inputs{randn({3, 203, 20}), randn({3, 290, 20}), randn({3, 290, 35})};
+  const Tensor mask =
+      where(rand({203, 290}) < 0.5, -INFINITY, randn({203, 290})).expand({3, 203, 290});
+  mask[0][7].fill_(-INFINITY);
+  for (int variant = 0; variant < 5; ++variant) {
+    SCOPED_TRACE(variant);
+    const prim::Attention attention{
+        {0.3, variant % 2 == 1, variant / 2 == 1, variant == 4 ? 0.25 : 0}};
+    const auto operands = [&](Tensors in) {
+      if (attention.settings.has_mask) in.push_back(mask.to(in[0].dtype()));
+      if (attention.settings.dropout > 0) in.push_back(tensor({11, 3}));
+      return in;
+    };
+    expect_everywhere(
+        [&] {
+          return with_gradients(
+              [&](const Tensors& in) { return call_many(attention, operands(in), 2)[0]; }, inputs,
+              float32);
+        },
+        with_gradients([&](const Tensors& in) { return decompose(attention, operands(in))[0]; },
+                       inputs, float64),
+        1e-5);
+  }
+}
+
+TEST(LargeKernels, AttentionMemoryIsLinearInTheLength) {
+  const auto step = compile([](const Tensor& x) {
+    return grad(
+        {scaled_dot_product_attention(x, x, x, {.dropout_p = 0.1, .is_causal = true}).sum()}, {x});
+  });
+  const Tensor x = randn({1, 2048, 8}).requires_grad_();
+  step(x);
+  EXPECT_LT(step.plan().arena_bytes(), 10 * x.numel() * sizeof(float));
+}
+
+TEST(LargeKernels, SortsAndScattersKeepTheirOrder) {
+  const Tensor x = whole_numbers({40, 3000}) * 0.3;
+  std::vector<int64_t> expected;
+  for (int64_t row = 0; row < 40; ++row) {
+    const std::vector<float> values = x[row].to_vector<float>();
+    std::vector<int64_t> order = arange(3000).to_vector<int64_t>();
+    std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return values[a] > values[b]; });
+    expected.insert(expected.end(), order.begin(), order.end());
+  }
+  const Tensor order = tensor(expected, {40, 3000});
+  const Tensor bins = randint(0, 5, {40, 3000});
+  expect_everywhere(
+      [&] {
+        return Tensors{argsort(x, 1, true), topk(x, 9).indices, argmax(x, 1),
+                       argmax(x.t().contiguous(), 0),
+                       scatter_add(zeros({40, 5}), 1, bins, ones({40, 3000}))};
+      },
+      {order, order.narrow(1, 0, 9), order.select(1, 0), order.select(1, 0),
+       one_hot(bins, 5).sum(1)});
+}
+
+TEST(LargeKernels, ProductsLeaveTheFloatingPointModeAsItWas) {
+  const Tensor tiny = full({64, 64}, 1e-20F);
+  EXPECT_EQ(matmul(tiny, tiny).max().item<float>(), 0);
+  EXPECT_GT((tiny * tiny).min().item<double>(), 0);
+}
+
+}  // namespace
+}  // namespace tensel::test
