@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "tensel/tensel.h"
 
 namespace tensel::nn {

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "tensel/tensel.h"
 
 namespace tensel::optim {
