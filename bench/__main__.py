@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,8 +23,11 @@ ENGINES = {
     "torch-compile": "torch.compile",
     "jax": "JAX",
     "numpy": "NumPy",
+    "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
 }
-NAMES = ["matmul", "steps", *cases.STEP_FLOPS, "ops", "overheads"]
+NAMES = ["matmul", "steps", *cases.STEP_FLOPS, "inference", "ops", "overheads"]
+OURS = {"tensel", "tensel-cpp"}
 NONE = "-"
 
 
@@ -46,7 +50,7 @@ def print_heading(title: str, explanation: str, *columns: str) -> None:
 
 def speed_up(results: dict[str, Result]) -> float | None:
     """The fastest peer's time over Tensel's through Python."""
-    peers = [result.seconds for name, result in results.items() if not name.startswith("tensel")]
+    peers = [result.seconds for name, result in results.items() if name not in OURS]
     return min(peers) / results["tensel"].seconds if peers and "tensel" in results else None
 
 
@@ -99,7 +103,7 @@ class Report:
         machine = self.machine
         model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         peers = {engine.removesuffix("-compile") for engine in self.options.engines}
-        versions = [version_text(name) for name in ("torch", "jax", "numpy") if name in peers]
+        versions = [version_text(name) for name in ENGINES if name in peers - OURS]
         print("# Benchmarks\n")
         print(
             ", ".join([*model[:1], f"{machine['threads']} CPUs", machine["simd"], *versions]) + "."
@@ -166,6 +170,29 @@ class Report:
         for name, results in by_workload.items():
             print_row(name, *(f"{r.peak_bytes / 1e6:.0f} MB" for r in results.values()))
 
+    def inference(self) -> None:
+        engines = self.engines("tensel", "tensel-cpp", "onnxruntime", "openvino")
+        columns = ["workload", *map(ENGINES.__getitem__, engines)]
+        names = [name for name in cases.INFERENCE_INPUTS if re.search(self.options.match, name)]
+        files = exported_files(names)
+        print_heading(
+            "Inference",
+            "From an ONNX file that PyTorch exported, at batch 1, in float32.",
+            *columns,
+            "speed-up",
+        )
+        by_workload = {}
+        for name, file in zip(names, files, strict=True):
+            # New processes, so that no model is loaded into memory that an earlier one warmed.
+            with self.contest(rounds=5, duration=0.2) as contest:
+                results = by_workload[name] = contest.run(str(file), engines)
+            print_row(name, *map(time_text, results.values()), speed_up_text(results))
+        print_mean_speed_up(list(by_workload.values()))
+
+        print_heading("Loading", "From the file to the first result.", *columns)
+        for name, results in by_workload.items():
+            print_row(name, *(duration_text(r.warm_up) for r in results.values()))
+
     def operations(self) -> None:
         engines = self.engines("tensel", "torch", "numpy")
         print_heading(
@@ -213,6 +240,18 @@ class Report:
         )
 
 
+def exported_files(names: Sequence[str]) -> list[Path]:
+    """Exports take seconds each, so they are kept until the models' source changes."""
+    source = b"".join((ROOT / "bench" / f).read_bytes() for f in ("models.py", "onnx_models.py"))
+    folder = ROOT / "build/models" / f"{zlib.crc32(source):08x}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if missing := [name for name in names if not (folder / f"{name}.onnx").exists()]:
+        command = [sys.executable, "-m", "bench.onnx_models", str(folder), *missing]
+        environment = os.environ | {"BENCH_ENGINE": "torch"}
+        subprocess.run(command, cwd=ROOT, env=environment, stdout=sys.stderr, check=True)
+    return [folder / f"{name}.onnx" for name in names]
+
+
 def import_seconds(module: str) -> float:
     source = f"import numpy, timeit; print(timeit.timeit('import {module}', number=1))"
     runs = (subprocess.check_output([sys.executable, "-c", source]) for _ in range(3))
@@ -235,7 +274,7 @@ def parse_options() -> argparse.Namespace:
         type=lambda text: text.split(","),
         help=f"a comma-separated choice of {', '.join(ENGINES)}",
     )
-    parser.add_argument("--match", default="", help="a pattern for the rows of matmul and ops")
+    parser.add_argument("--match", default="", help="a pattern for the rows of matmul, inference, ops")
     parser.add_argument("--threads", type=int, help="use this count instead of each engine's best")
     parser.add_argument(
         "--quick", action="store_true", help="one short round, without torch.compile"
@@ -262,6 +301,8 @@ def main() -> None:
             report.matmul()
         if workloads := [name for name in cases.STEP_FLOPS if name in names or "steps" in names]:
             report.steps(workloads)
+        if "inference" in names:
+            report.inference()
         if "ops" in names:
             report.operations()
         if "overheads" in names:

@@ -1,4 +1,4 @@
-"""What is timed: training steps, and expressions of one operation."""
+"""What is timed: training steps, inference, and expressions of one operation."""
 
 from dataclasses import dataclass, field
 from math import prod
@@ -22,6 +22,20 @@ STEP_FLOPS = {
 }
 # The losses of this many steps on one batch are compared between engines.
 CHECKED_STEPS = 5
+
+# The models that are run from an ONNX file, with the shape of their input.
+INFERENCE_INPUTS: dict[str, Shape] = {
+    "tiny": (1, 8),
+    "mlp": (1, 784),
+    "cnn": (1, 1, 28, 28),
+    "lstm": (1, 64, 32),
+    "resnet18": (1, 3, 224, 224),
+    "mobilenet-v2": (1, 3, 224, 224),
+    "encoder-16": (1, 16, 384),
+    "encoder-128": (1, 128, 384),
+}
+# So many of a model's last outputs are compared between engines.
+CHECKED_OUTPUTS = 1000
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """One engine in a process of its own: `BENCH_ENGINE=name python -m bench.worker FOLDER`.
 
 Each line of input is a duration and the name of a case. The answer is a line of JSON: the median
-`seconds` of a call over that duration, `values` to compare with other engines, and for a training
-step the seconds of `warm_up` that its first steps took. FOLDER holds the weights and batches.
+`seconds` of a call over that duration, `values` to compare with other engines, and the seconds of
+`warm_up` that a training step's first steps took, or a model's loading and first result. FOLDER
+holds the weights and batches; the name of an inference case is the path of its ONNX file.
 """
 
 import json
@@ -21,12 +22,16 @@ from typing import Any
 
 import numpy as np
 
-from .cases import CHECKED_STEPS, EXPRESSIONS, Expression, Shape
+from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS, Expression, Shape
+from .inference import LOADERS
 
 ENGINE = os.environ["BENCH_ENGINE"]
 LIBRARY = ENGINE.removesuffix("-compile")
 SHORTEST_SAMPLE = 1e-3
 
+# These two peers would report their use over the network: OpenVINO when it imports its converter.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 lib = import_module(LIBRARY)
 
 
@@ -95,6 +100,16 @@ def prepare_step(folder: Path) -> Case:
     return Case(time_calls, losses, warm_up)
 
 
+def prepare_inference(path: Path) -> Case:
+    x = np.load(path.with_suffix(".npy"))
+    start = time.perf_counter()
+    run = LOADERS[ENGINE](lib, path, len(os.sched_getaffinity(0)))
+    first = run(x)
+    warm_up = time.perf_counter() - start
+    timer = timeit.Timer("run(x)", globals={"run": run, "x": x})
+    return Case(timer.timeit, np.ravel(first)[-CHECKED_OUTPUTS:].tolist(), warm_up)
+
+
 @lru_cache(maxsize=8)
 def operand(name: str, shape: Shape, dtype: str) -> np.ndarray:
     """`a` is positive, so that it has a logarithm and its long sums do not cancel."""
@@ -139,6 +154,8 @@ def serve(folder: Path) -> None:
     def prepare(name: str) -> Case:
         if name in EXPRESSIONS:
             return prepare_expression(EXPRESSIONS[name])
+        if name.endswith(".onnx"):
+            return prepare_inference(Path(name))
         return prepare_step(folder / name)
 
     for line in sys.stdin:

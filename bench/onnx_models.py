@@ -1,0 +1,117 @@
+"""Exports the inference workloads with PyTorch: `python -m bench.onnx_models FOLDER NAMES`.
+
+Each becomes NAME.onnx, with an input in NAME.npy. BENCH_ENGINE must be `torch`.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .cases import INFERENCE_INPUTS
+from .models import MODELS, Block
+
+
+class LastStep(nn.Module):
+    def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(inputs, hidden, batch_first=True)
+        self.head = nn.Linear(hidden, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.head(self.lstm(x)[0][:, -1])
+
+
+class Residual(nn.Module):
+    def __init__(self, body: nn.Module, shortcut: nn.Module | None = None) -> None:
+        super().__init__()
+        self.body = body
+        self.shortcut = shortcut or nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x) + self.shortcut(x)
+
+
+def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+    # The default would shrink the signal until the outputs no longer depended on the input.
+    nn.init.kaiming_normal_(conv.weight)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+
+def image_head(channels: int) -> list[nn.Module]:
+    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000)]
+
+
+def resnet18() -> nn.Module:
+    layers = [conv_norm(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
+    inputs = 64
+    for outputs in (64, 64, 128, 128, 256, 256, 512, 512):
+        stride = outputs // inputs
+        body = nn.Sequential(
+            conv_norm(inputs, outputs, 3, stride), nn.ReLU(), conv_norm(outputs, outputs, 3)
+        )
+        shortcut = conv_norm(inputs, outputs, 1, stride) if stride > 1 else None
+        layers += [Residual(body, shortcut), nn.ReLU()]
+        inputs = outputs
+    return nn.Sequential(*layers, *image_head(inputs))
+
+
+def mobilenet_v2() -> nn.Module:
+    layers = [conv_norm(3, 32, 3, 2), nn.ReLU6()]
+    inputs = 32
+    # Table 2 of Sandler et al., 2018.
+    for expansion, outputs, count, stride in (
+        (1, 16, 1, 1),
+        (6, 24, 2, 2),
+        (6, 32, 3, 2),
+        (6, 64, 4, 2),
+        (6, 96, 3, 1),
+        (6, 160, 3, 2),
+        (6, 320, 1, 1),
+    ):
+        for index in range(count):
+            wide = inputs * expansion
+            body = nn.Sequential(
+                *([conv_norm(inputs, wide, 1), nn.ReLU6()] if expansion > 1 else []),
+                conv_norm(wide, wide, 3, 1 if index else stride, groups=wide),
+                nn.ReLU6(),
+                conv_norm(wide, outputs, 1),
+            )
+            layers.append(Residual(body) if index else body)
+            inputs = outputs
+    return nn.Sequential(*layers, conv_norm(inputs, 1280, 1), nn.ReLU6(), *image_head(1280))
+
+
+def encoder() -> nn.Module:
+    blocks: list[Any] = [Block(384, heads=12, causal=False) for _ in range(6)]
+    return nn.Sequential(*blocks, nn.LayerNorm(384))
+
+
+BUILDERS: dict[str, Callable[[], Any]] = {
+    **MODELS,
+    "lstm": lambda: LastStep(32, 128, 10),
+    "resnet18": resnet18,
+    "mobilenet-v2": mobilenet_v2,
+    "encoder-16": encoder,
+    "encoder-128": encoder,
+}
+
+
+def export(name: str, folder: Path) -> None:
+    torch.manual_seed(0)
+    model = BUILDERS[name]().eval()
+    x = torch.randn(INFERENCE_INPUTS[name])
+    np.save(folder / f"{name}.npy", x.numpy())
+    partial = folder / f"{name}.partial"
+    torch.onnx.export(model, (x,), partial, input_names=["x"], external_data=False, verbose=False)
+    partial.replace(folder / f"{name}.onnx")
+
+
+if __name__ == "__main__":
+    for workload in sys.argv[2:]:
+        export(workload, Path(sys.argv[1]))
