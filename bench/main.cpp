@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <iostream>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -38,15 +39,25 @@ struct Arguments {
   bool eager = false;
 };
 
+template <class T>
+T number(const std::string& word) {
+  std::istringstream stream(word);
+  T value{};
+  if (!(stream >> value) || !stream.eof()) {
+    throw std::invalid_argument("expected a number, got " + word);
+  }
+  return value;
+}
+
 /// Also applies --threads.
 Arguments parse(int argc, char** argv) {
   Arguments arguments;
   for (int i = 1; i < argc; ++i) {
     const std::string_view word = argv[i];
     if (word == "--threads" && i + 1 < argc) {
-      ts::set_num_threads(std::stoi(argv[++i]));
+      ts::set_num_threads(number<int>(argv[++i]));
     } else if (word == "--seconds" && i + 1 < argc) {
-      arguments.seconds = std::stod(argv[++i]);
+      arguments.seconds = number<double>(argv[++i]);
     } else if (word == "--plan") {
       arguments.plan = true;
     } else if (word == "--profile") {
@@ -122,7 +133,8 @@ void time_step(const Arguments& arguments) {
 
 void time_matmul(const Arguments& arguments) {
   const std::vector<std::string>& words = arguments.words;
-  const int64_t m = std::stoll(words[1]), n = std::stoll(words[2]), k = std::stoll(words[3]);
+  const int64_t m = number<int64_t>(words[1]), n = number<int64_t>(words[2]),
+                k = number<int64_t>(words[3]);
   std::string layout = "nn";
   ts::DType dtype = ts::float32;
   for (size_t i = 4; i < words.size(); ++i) {
