@@ -36,4 +36,8 @@ nanobind_add_stub(tensel_python MODULE tensel._C RECURSIVE INCLUDE_PRIVATE OUTPU
 if(SKBUILD)
   install(TARGETS tensel_extension LIBRARY DESTINATION tensel)
   install(FILES ${stubs} DESTINATION tensel/_C)
+else()
+  # As pip does when it installs. Compiling the source takes longer than all the rest of the import.
+  add_custom_command(TARGET tensel_python POST_BUILD
+                     COMMAND "${Python_EXECUTABLE}" -m compileall -q "${package}")
 endif()

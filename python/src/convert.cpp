@@ -10,12 +10,6 @@ KnownObjects known;
 
 namespace {
 
-bool all_items(nb::handle object, bool (*accepts)(nb::handle)) {
-  if (!is_sequence(object)) return false;
-  PyObject* const* items = PySequence_Fast_ITEMS(object.ptr());
-  return std::all_of(items, items + PySequence_Fast_GET_SIZE(object.ptr()), accepts);
-}
-
 /// Converts each item of a list or tuple, or else the object itself.
 template <class Container, class Item>
 Container convert_items(nb::handle object, Item (*convert)(nb::handle)) {
@@ -82,14 +76,21 @@ std::shared_ptr<PyObject> keep(nb::handle object) {
 
 std::string class_name(nb::handle object) { return to_str(object.type().attr("__name__")); }
 
+bool all_items(nb::handle object, bool (*accepts)(nb::handle)) {
+  if (!is_sequence(object)) return false;
+  PyObject* const* items = PySequence_Fast_ITEMS(object.ptr());
+  return std::all_of(items, items + PySequence_Fast_GET_SIZE(object.ptr()), accepts);
+}
+
 bool is_bool(nb::handle object) {
   return PyBool_Check(object.ptr()) || is_instance(object, known.numpy_bool_type);
 }
 
 bool is_int(nb::handle object) {
   if (PyLong_Check(object.ptr())) return !PyBool_Check(object.ptr());
-  if (is_tensor(object))
-    return to_tensor(object).dim() == 0 && is_integer(to_tensor(object).dtype());
+  if (is_tensor(object)) {
+    return to_tensor(object).numel() == 1 && is_integer(to_tensor(object).dtype());
+  }
   return is_instance(object, known.numpy_scalar_type) &&
          has_slot(object, &PyNumberMethods::nb_index);
 }

@@ -66,8 +66,10 @@ inline bool is_tensor(nb::handle object) {
 inline bool is_sequence(nb::handle object) {
   return PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
 }
+/// Whether it is a list or tuple of items that are all accepted.
+bool all_items(nb::handle object, bool (*accepts)(nb::handle));
 bool is_bool(nb::handle object);
-/// Not a bool. A NumPy integer and an integer tensor of rank 0 count.
+/// Not a bool. A NumPy integer and an integer tensor of one element count.
 bool is_int(nb::handle object);
 /// A Python or NumPy number.
 bool is_number(nb::handle object);

@@ -158,16 +158,18 @@ void define_binary() {
            },
            "input + value * tensor1 / tensor2."},
       });
-  define(kFunction | kMethod,
-         {
-             {"minimum(input, other)", minimum, "The smaller of each pair. NaN comes through."},
-             {"maximum(input, other)", maximum, "The larger of each pair. NaN comes through."},
-             {"isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", isclose,
-              "True where |input - other| <= atol + rtol * |other|."},
-             {"allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False) -> _bool", allclose,
-              "Whether `isclose` holds everywhere."},
-             {"equal(input, other) -> _bool", equal, "Whether the shapes and values are the same."},
-         });
+  define(
+      kFunction | kMethod,
+      {
+          {"minimum(input, other)", minimum, "The smaller of each pair. NaN comes through."},
+          {"maximum(input, other)", maximum, "The larger of each pair. NaN comes through."},
+          {"logaddexp(input, other)", logaddexp, "log(exp(input) + exp(other)), with no overflow."},
+          {"isclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False)", isclose,
+           "True where |input - other| <= atol + rtol * |other|."},
+          {"allclose(input, other, rtol=1e-05, atol=1e-08, equal_nan=False) -> _bool", allclose,
+           "Whether `isclose` holds everywhere."},
+          {"equal(input, other) -> _bool", equal, "Whether the shapes and values are the same."},
+      });
   define(kFunction,
          {
              {"where(condition, input, other)", where,

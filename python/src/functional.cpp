@@ -164,6 +164,9 @@ void bind_functional() {
   define_activations();
   define_normalization();
   define_losses();
+  define(kFunction | kFunctional,
+         {{"cosine_similarity(x1, x2, dim=1, eps=1e-08)", cosine_similarity,
+           "The cosine of the angle between the vectors along `dim`."}});
   define_sequence_operations();
 }
 

@@ -36,6 +36,10 @@ IndexItem to_index_item(nb::handle item) {
 }
 
 std::vector<IndexItem> to_index_items(nb::handle key) {
+  // PyTorch reads such a list as a tuple, and NumPy as an array.
+  if (PyList_Check(key.ptr()) && !all_items(key, is_number)) {
+    throw IndexError("index: a list of more than numbers is ambiguous; pass a tuple or a tensor");
+  }
   if (!PyTuple_Check(key.ptr())) return {to_index_item(key)};
   std::vector<IndexItem> items;
   items.reserve(nb::len(key));

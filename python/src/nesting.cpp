@@ -81,7 +81,7 @@ void Flattener::add(nb::handle value) {
     tensors.push_back(to_tensor(value));
     return;
   }
-  if (tokens_.empty()) tokens_.reserve(16);
+  if (tokens_.empty()) tokens_.reserve(32);
   if (++depth_ > kMaxDepth) {
     throw ValueError("compile: arguments and results may be nested " + std::to_string(kMaxDepth) +
                      " deep, and may not contain themselves");
@@ -99,8 +99,9 @@ void Flattener::add_nested(nb::handle value) {
     for (const nb::handle item : nb::borrow<nb::tuple>(items)) add(item);
     return;
   }
-  if (PyDict_Check(value.ptr()))
-    return add_items(kMapping, value, checked(PyMapping_Items(value.ptr())));
+  if (PyDict_CheckExact(value.ptr())) return add_items(kMapping, value, value);
+  // A subclass, such as OrderedDict, may keep an order of its own.
+  if (PyDict_Check(value.ptr())) return add_items(kMapping, value, nb::dict().type()(value));
   if (PyFloat_Check(value.ptr()) && !std::isnormal(PyFloat_AS_DOUBLE(value.ptr()))) {
     add_token(kSpecialFloat);
     tokens_.push_back(checked(PyFloat_Type.tp_repr(value.ptr())));
@@ -119,14 +120,19 @@ void Flattener::add_nested(nb::handle value) {
   tokens_.push_back(nb::borrow(value));
 }
 
-void Flattener::add_items(long kind, nb::handle value, const nb::object& items) {
+void Flattener::add_items(long kind, nb::handle value, nb::handle items) {
   add_token(kind);
   tokens_.push_back(nb::borrow(value.type()));
-  add_token(static_cast<long>(nb::len(items)));
-  for (const nb::handle item : items) {
-    tokens_.push_back(item[0]);
-    add(nb::object(item[1]));
+  // The count follows the walk, in case another thread changes the dict meanwhile.
+  const size_t count_position = tokens_.size();
+  tokens_.emplace_back();
+  long count = 0;
+  for (const auto [key, item] : nb::borrow<nb::dict>(items)) {
+    tokens_.push_back(nb::borrow(key));
+    add(nb::borrow(item));
+    ++count;
   }
+  tokens_[count_position] = nb::int_(count);
 }
 
 nb::object Flattener::layout() const {

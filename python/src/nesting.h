@@ -23,7 +23,7 @@ class Flattener {
  private:
   void add(nb::handle value);
   void add_nested(nb::handle value);
-  void add_items(long kind, nb::handle value, const nb::object& items);
+  void add_items(long kind, nb::handle value, nb::handle items);
   void add_token(long number);
 
   std::vector<nb::object> tokens_;

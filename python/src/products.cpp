@@ -36,11 +36,16 @@ void bind_products() {
               "`accumulate` has it added."},
              {"mm(input, mat2)", mm, "The product of two matrices."},
              {"bmm(input, mat2)", bmm, "The products of two batches of matrices."},
+             {"mv(input, vec)", mv, "The product of a matrix and a vector."},
              {"dot(input, other)", dot, "The inner product of two vectors."},
              {"outer(input, vec2)", outer, "The outer product of two vectors."},
          });
-  define(kFunction | kMethod | kInPlace, {{"addmm(input, mat1, mat2, *, beta=1, alpha=1)", addmm,
-                                           "beta * input + alpha * (mat1 @ mat2)."}});
+  define(kFunction | kMethod | kInPlace, {
+                                             {"addmm(input, mat1, mat2, *, beta=1, alpha=1)", addmm,
+                                              "beta * input + alpha * (mat1 @ mat2)."},
+                                             {"baddbmm(input, batch1, batch2, *, beta=1, alpha=1)",
+                                              baddbmm, "`addmm` for batches of matrices."},
+                                         });
   define(kFunction, {
                         {"einsum(equation, *operands: Tensor | Sequence[Tensor])",
                          [](const std::string& equation, const std::vector<Tensor>& operands) {

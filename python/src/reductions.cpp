@@ -30,11 +30,18 @@ Tensor along(const Tensor& x, int64_t dim, OptionalDType dtype) {
   return converted(scan(converted(x, dtype), dim), dtype);
 }
 
-template <Tensor (*spread)(const Tensor&, const IntList&, double, bool)>
+using Spread = Tensor (*)(const Tensor&, const IntList&, double, bool);
+
+template <Spread spread>
 Tensor corrected(const Tensor& x, const Axes& dims, std::optional<bool> unbiased, bool keepdim,
                  OptionalReal correction) {
   if (unbiased && correction) throw TypeError("give `unbiased` or `correction`, not both");
   return spread(x, dims, correction.value_or(unbiased.value_or(true) ? 1 : 0), keepdim);
+}
+
+template <Spread spread>
+Tensor unbiased_or_not(const Tensor& x, bool unbiased) {
+  return spread(x, {}, unbiased ? 1 : 0, false);
 }
 
 Tensor vector_norm(const Tensor& x, double p, const Axes& dims, bool keepdim, OptionalDType dtype) {
@@ -104,6 +111,8 @@ void bind_reductions() {
            "The squared deviations' sum over the count less `correction`, which is 1 by default."},
           {"std(input, dim=None, unbiased=None, keepdim=False, *, correction=None)",
            corrected<stddev>, "The square root of `var`."},
+          {"var(input, unbiased)", unbiased_or_not<var>, "The same over all elements."},
+          {"std(input, unbiased)", unbiased_or_not<stddev>, "The same over all elements."},
           {"norm(input, p=2, dim=None, keepdim=False, *, dtype=None)", vector_norm,
            "The vector p-norm."},
           {"norm(input, p, dim=None, keepdim=False, *, dtype=None)",

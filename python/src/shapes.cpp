@@ -37,7 +37,21 @@ Tensor concatenate(const std::vector<Tensor>& tensors, int64_t dim) {
   return cat(parts, dim);
 }
 
+std::vector<Tensor> split_by(const Tensor& x, nb::handle sizes, int64_t dim) {
+  return is_sequence(sizes) ? split_with_sizes(x, to_ints(sizes), dim)
+                            : split(x, to_int(sizes), dim);
+}
+
+Tensor adopt_view(const Tensor& x, const Tensor& view) {
+  if (x.requires_grad()) {
+    throw GradientError("the shape of a tensor that requires a gradient cannot change in place");
+  }
+  x.set_data(view);
+  return x;
+}
+
 void define_views() {
+  constexpr const char* kSplit = "Views along `dim` of the given sizes, or of one size and a rest.";
   define(kFunction | kMethod,
          {
              {"flatten(input, start_dim=0, end_dim=-1)", flatten,
@@ -58,10 +72,8 @@ void define_views() {
              {"select(input, dim, index)", select, "A view of one index, without that dimension."},
              {"diagonal(input, offset=0, dim1=0, dim2=1)", diagonal,
               "Drops two dimensions and appends their diagonal."},
-             {"split(input, split_size_or_sections, dim=0)" TENSEL_TENSORS, split,
-              "Views of one size along `dim`; the last may be smaller."},
-             {"split|split_with_sizes(input, split_size_or_sections, dim=0)" TENSEL_TENSORS,
-              split_with_sizes, "Views of the given sizes along `dim`."},
+             {"split_with_sizes(input, split_sizes, dim=0)" TENSEL_TENSORS, split_with_sizes,
+              "Views of the given sizes along `dim`."},
              {"chunk(input, chunks, dim=0)" TENSEL_TENSORS, chunk,
               "At most `chunks` views of one size; the last may be smaller."},
              {"unbind(input, dim=0)" TENSEL_TENSORS, unbind, "A view of each index of `dim`."},
@@ -75,6 +87,14 @@ void define_views() {
           {"view(input, *size)", view,
            "`reshape` for callers who rely on shared memory. A copy, if needed, is read-only."},
           {"expand(input, *size)", expand, "A view broadcast to a shape, where -1 keeps a size."},
+          {"split(input, split_size: _int | Sequence[_int], dim=0)" TENSEL_TENSORS, split_by,
+           kSplit},
+          {"unsqueeze_(input, dim)",
+           [](const Tensor& x, int64_t dim) { return adopt_view(x, unsqueeze(x, dim)); },
+           "`unsqueeze` in place, for a tensor that needs no gradient."},
+          {"squeeze_(input, dim=None)",
+           [](const Tensor& x, const Axes& dims) { return adopt_view(x, squeeze(x, dims)); },
+           "`squeeze` in place, for a tensor that needs no gradient."},
           {"view_as(input, other)",
            [](const Tensor& x, const Tensor& other) { return view(x, other.shape()); },
            "`view` in the shape of `other`."},
@@ -87,6 +107,8 @@ void define_views() {
       });
   define(kFunction,
          {
+             {"split(tensor, split_size_or_sections: _int | Sequence[_int], dim=0)" TENSEL_TENSORS,
+              split_by, kSplit},
              {"broadcast_tensors(*tensors: Tensor)" TENSEL_TENSORS,
               [](std::vector<Tensor> tensors) {
                 const Shape shape = common_shape(tensors);
@@ -130,6 +152,7 @@ void define_copies() {
               "Shifts elements round in a circle; those of the flattened tensor with no `dims`."},
              {"diag(input, diagonal=0)", diag,
               "The matrix with a vector on that diagonal, or that diagonal of a matrix."},
+             {"trace(input)", trace, "The sum of a matrix's diagonal."},
              {"tile(input, *dims)", tile, "`repeat` that reads missing leading counts as 1."},
              {"repeat_interleave(input, repeats, dim=None)",
               [](const Tensor& x, const Tensor& repeats, OptionalInt dim) {

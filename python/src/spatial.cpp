@@ -136,6 +136,8 @@ void bind_spatial() {
            },
            "Resizes the spatial dimensions of [N, C, spatial...]."},
       });
+  define(kFunction | kFunctional, {{"pixel_shuffle(input, upscale_factor)", pixel_shuffle,
+                                    "Moves channels into blocks of pixels."}});
   define_pooling();
 }
 

@@ -229,7 +229,11 @@ void define_conversions() {
              return convert(x, other.dtype(), copy);
            },
            "Converts to the dtype of `other`."},
-          {"type(input, dtype)", cast, "Converts to `dtype`."},
+          {"type(input, dtype)",
+           [](const Tensor& x, nb::handle type) {
+             return x.to(to_dtype(nb::getattr(type, "dtype", type)));
+           },
+           "Converts to a dtype, or to that of `LongTensor` or its kin."},
           {"type_as(input, other)",
            [](const Tensor& x, const Tensor& other) { return x.to(other.dtype()); },
            "Converts to the dtype of `other`."},
@@ -306,9 +310,9 @@ void define_protocols() {
 void bind_tensor(nb::module_& module) {
   static const PyType_Slot kSlots[] = {
       {Py_bf_getbuffer, reinterpret_cast<void*>(get_tensor_buffer)}, {}};
-  nb::class_<Tensor> type(module, "Tensor",
-                          "A strided n-dimensional array that can be differentiated.",
-                          nb::type_slots(kSlots), nb::pooled(), nb::is_weak_referenceable());
+  nb::class_<Tensor> type(
+      module, "Tensor", "A strided n-dimensional array that can be differentiated.",
+      nb::type_slots(kSlots), nb::pooled(), nb::dynamic_attr(), nb::is_weak_referenceable());
   known.tensor_type = type.inc_ref();
   prepare_definitions(module);
 

@@ -124,12 +124,12 @@ def compile(
     return wrapper(model, optimize, max_plans)
 
 
-def dataclass_items(instance: Any) -> list[tuple[str, Any]]:
+def dataclass_items(instance: Any) -> dict[str, Any]:
     """The attributes that the extension module takes a dataclass apart into."""
     if hasattr(instance, "__dict__"):
-        return list(vars(instance).items())
+        return dict(vars(instance))
     names = instance.__dataclass_fields__
-    return [(name, getattr(instance, name)) for name in names if hasattr(instance, name)]
+    return {name: getattr(instance, name) for name in names if hasattr(instance, name)}
 
 
 class ProfileRow(NamedTuple):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from math import e, inf, nan, pi
+from numbers import Integral
 from typing import Any
 
 from tensel import _C, _types, errors
@@ -40,15 +40,21 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> _types.Size:
     return _types.Size(common)
 
 
-def _typed_tensor(dtype: _types.dtype, *args: Any) -> Tensor:
-    if len(args) == 1 and not isinstance(args[0], int | _types.Size):
-        return ops.tensor(args[0], dtype=dtype)
-    return ops.empty(*(args or (0,)), dtype=dtype)
+class _TypedTensor:
+    """Makes a tensor of one dtype from sizes or from values."""
+
+    def __init__(self, dtype: _types.dtype) -> None:
+        self.dtype = dtype
+
+    def __call__(self, *args: Any) -> Tensor:
+        if len(args) == 1 and not isinstance(args[0], Integral | _types.Size):
+            return ops.tensor(args[0], dtype=self.dtype)
+        return ops.empty(*(args or (0,)), dtype=self.dtype)
 
 
-BoolTensor = functools.partial(_typed_tensor, _types.bool)
-ByteTensor = functools.partial(_typed_tensor, _types.uint8)
-IntTensor = functools.partial(_typed_tensor, _types.int32)
-LongTensor = functools.partial(_typed_tensor, _types.int64)
-FloatTensor = functools.partial(_typed_tensor, _types.float32)
-DoubleTensor = functools.partial(_typed_tensor, _types.float64)
+BoolTensor = _TypedTensor(_types.bool)
+ByteTensor = _TypedTensor(_types.uint8)
+IntTensor = _TypedTensor(_types.int32)
+LongTensor = _TypedTensor(_types.int64)
+FloatTensor = _TypedTensor(_types.float32)
+DoubleTensor = _TypedTensor(_types.float64)

@@ -105,6 +105,9 @@ class Size(tuple[builtins.int, ...]):
     def __add__(self, other: tuple[Any, ...], /) -> Size:
         return Size(tuple.__add__(self, other))
 
+    def __radd__(self, other: tuple[Any, ...], /) -> Size:
+        return Size(tuple.__add__(other, self))
+
     def __repr__(self) -> str:
         return f"tensel.Size({list(self)})"
 

@@ -56,6 +56,8 @@ def test_wrong_arguments_are_named(call, message):
         (lambda: ts.ones(2) + ts.ones(3), RuntimeError),
         (lambda: ts.ones(2)[2], IndexError),
         (lambda: ts.ones(2)[10**30], IndexError),
+        (lambda: ts.ones(2, 2)[[[0], [1]]], IndexError),
+        (lambda: ts.ones(2, requires_grad=True).unsqueeze_(0), ts.GradientError),
         (lambda: ts.ones(2).to("cuda"), ValueError),
         (lambda: ts.ones(2) + 2**64, ValueError),
         (lambda: ts.ones([1] * 13), ValueError),
@@ -118,6 +120,9 @@ def test_tensors_are_keys_by_identity():
     x, y = ts.ones(2), ts.ones(2)
     assert {x: 1, y: 2}[y] == 2
     assert weakref.ref(x)() is x
+    x.note = "mine"
+    del x
+    assert not hasattr(ts.ones(2), "note")
 
 
 def test_results_are_named():

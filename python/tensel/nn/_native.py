@@ -47,6 +47,9 @@ class NativeModule(Module):
 
     def __init__(self, device: Device = None, dtype: DType = None, **options: Any) -> None:
         super().__init__()
+        if "bias" in options:
+            # PyTorch source also says None, 0 or 1.
+            options["bias"] = bool(options["bias"])
         self._adopt(type(self)._constructor(**options), options)
         if device is not None or dtype is not None:
             self.to(device, dtype)

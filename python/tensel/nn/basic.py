@@ -94,6 +94,8 @@ class Embedding(Layer, LearnedModule):
             device=device,
             dtype=dtype,
         )
+        if padding_idx is not None and padding_idx < 0:
+            self.padding_idx = padding_idx + num_embeddings
 
     @classmethod
     def from_pretrained(

@@ -44,10 +44,12 @@ class _Container(Module, Generic[T]):
 
 class _List(_Container[T]):
     def __iter__(self) -> Iterator[T]:
-        return iter([item for _, item in self._entries(self._item_kind)])
+        self._revision.get()
+        attributes, wanted = self.__dict__, self._item_kind
+        return iter([attributes[name] for name, kind in self._kinds.items() if kind is wanted])
 
     def _name(self, index: SupportsIndex) -> str:
-        names = list(self._items)
+        names = [name for name, _ in self._entries(self._item_kind)]
         if not -len(names) <= operator.index(index) < len(names):
             raise errors.IndexError(f"index {index} is out of range for {len(names)} entries")
         return names[index]

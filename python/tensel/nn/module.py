@@ -75,6 +75,8 @@ class Module(Registry):
             # `forward` may read the attributes of modules that it never calls.
             for module in self.modules():
                 module._revision.get()
+        if not (self._forward_pre_hooks or self._forward_hooks):
+            return self.forward(*args, **kwargs)
         for hook in self._forward_pre_hooks:
             if (replaced := hook(self, args)) is not None:
                 args = replaced if isinstance(replaced, tuple) else (replaced,)

@@ -23,6 +23,9 @@ class Parameter(Tensor):
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
 
+    def __copy__(self) -> Parameter:
+        return _restore(type(self), self, self.requires_grad, vars(self))
+
     def __deepcopy__(self, memo: Any) -> Parameter:
         return _restore(type(self), self.detach().clone(), self.requires_grad, vars(self))
 
