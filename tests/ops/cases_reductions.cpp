@@ -105,8 +105,8 @@ Arrays ordered(const Array& a, size_t dim, int64_t count, bool descending) {
   const auto order = [&](const Values& v) {
     Values places(v.size());
     std::iota(places.begin(), places.end(), 0.0);
-    std::ranges::stable_sort(places, {}, [&](double place) {
-      return v[static_cast<size_t>(place)] * (descending ? -1 : 1);
+    std::ranges::sort(places, {}, [&](double place) {
+      return std::pair(v[static_cast<size_t>(place)] * (descending ? -1 : 1), place);
     });
     return places;
   };
@@ -139,7 +139,7 @@ void add_line_cases(Table& table, const Shape& shape, int64_t dim) {
   table.push_back({"cumprod",
                    {reals(shape, 0.7, 1.3)},
                    OP(cumprod(x[0], dim)),
-                   REF(lines(x[0], dim, size, running_products))});
+                   REF(lines(x[0], dim, size, &running_products))});
   table.push_back({"normalize",
                    {reals(shape, 0.2, 2)},
                    OP(normalize(x[0], 2, dim)),
@@ -148,7 +148,7 @@ void add_line_cases(Table& table, const Shape& shape, int64_t dim) {
   // The integers are full of ties.
   for (const Input& input : {reals(shape), integers(shape, 0, 4)}) {
     table.push_back(
-        {"cumsum", {input}, OP(cumsum(x[0], dim)), REF(lines(x[0], dim, size, running_sums))});
+        {"cumsum", {input}, OP(cumsum(x[0], dim)), REF(lines(x[0], dim, size, &running_sums))});
     table.push_back(
         {"sort", {input}, OP(both(sort(x[0], dim))), REF(ordered(x[0], dim, size, false))});
     table.push_back(
@@ -182,7 +182,7 @@ void add_reduction_cases(Table& table) {
   table.push_back({"cumprod_of_zeros",
                    {with_zeros},
                    OP(cumprod(x[0], 1)),
-                   REF(lines(x[0], 1, 3, running_products))});
+                   REF(lines(x[0], 1, 3, &running_products))});
 }
 
 }  // namespace tensel::test

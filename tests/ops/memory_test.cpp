@@ -77,6 +77,15 @@ TEST(Memory, IndexCopyReadsAnOverlappingSourceFirst) {
   EXPECT_TRUE(has_values(x.amax(1), {1, 0}));
 }
 
+TEST(Memory, AWriteThroughAnIndexOfRankZeroIsNeverLost) {
+  const Tensors inputs = {ones({2, 2}), full({}, -1)};
+  const auto clear_row = OP(index(x[0], {x[1]}).zero_());
+  EXPECT_THROW(compile([&](const Tensors& x) { clear_row(x); })(inputs), ValueError);
+  clear_row(inputs);
+  EXPECT_TRUE(has_values(inputs[0], {1, 1, 0, 0}));
+  expect_results(OP(index_put_(x[0].clone(), {Slice{}, x[1]}, 7)), inputs, {{1, 7, 0, 7}});
+}
+
 TEST(Memory, ChannelsStayLast) {
   const Tensor x = randn({2, 3, 5, 4}).permute({0, 3, 1, 2});
   EXPECT_EQ(batch_norm(x, {}, {}, {.training = true}).strides(), x.strides());

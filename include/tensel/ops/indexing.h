@@ -24,7 +24,8 @@ struct Ellipsis {};
 using IndexItem = std::variant<int64_t, Slice, NewAxis, Ellipsis, Tensor>;
 
 /// Python's `x[items]`: `index(x, {Ellipsis{}, 0, Slice{1, 3}})`. It is a view unless an item is a
-/// tensor. A mask makes the shape depend on values, which in a compiled function is a TraceError.
+/// mask or a tensor with dimensions. In a compiled function a mask is a TraceError, and a tensor of
+/// rank 0 gives a read-only copy in place of the view.
 TENSEL_API Tensor index(const Tensor& x, const std::vector<IndexItem>& items);
 /// Python's `x[items] = values`, with `values` broadcast to what `index` gives. Of repeated indices
 /// the last wins, unless `accumulate` adds them all to `x`. It can be compiled with a mask if that

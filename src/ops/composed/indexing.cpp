@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ops/composed/common.h"
+#include "ops/tensor_impl.h"
 #include "tensel/tracing.h"
 
 namespace tensel {
@@ -61,6 +62,18 @@ int64_t add_tensor_item(std::string_view operation, Selection& selection, Tensor
   return covered;
 }
 
+bool is_single_index(const Tensor& item) {
+  return item.dim() == 0 && is_integer(item.dtype()) && is_signed(item.dtype());
+}
+
+/// The item as an integer, if it is one, or is a tensor that holds one and can be read.
+std::optional<int64_t> known_position(const IndexItem& item) {
+  if (const auto* position = std::get_if<int64_t>(&item)) return *position;
+  const auto* tensor = std::get_if<Tensor>(&item);
+  if (tensor == nullptr || !is_single_index(*tensor) || is_tracing()) return {};
+  return tensor->item<int64_t>();
+}
+
 Selection select_views(std::string_view operation, const Tensor& x,
                        const std::vector<IndexItem>& items) {
   int64_t taken = 0;
@@ -78,7 +91,7 @@ Selection select_views(std::string_view operation, const Tensor& x,
   Tensor& view = selection.view;
   int64_t dim = 0;
   for (const IndexItem& item : items) {
-    if (const auto* position = std::get_if<int64_t>(&item)) {
+    if (const std::optional<int64_t> position = known_position(item)) {
       view = view.select(dim, *position);
     } else if (const auto* range = std::get_if<Slice>(&item)) {
       if (range->start || range->end || range->step != 1) {
@@ -247,8 +260,13 @@ Tensor index(const Tensor& x, const std::vector<IndexItem>& items) {
     return selection.view.is_same(x) ? x.view(x.shape()) : selection.view;
   }
   const Lookup lookup = make_lookup("index", selection);
-  return index_select(lookup.flat_source(), lookup.dim, lookup.offsets)
-      .reshape(lookup.result_shape);
+  Tensor result =
+      index_select(lookup.flat_source(), lookup.dim, lookup.offsets).reshape(lookup.result_shape);
+  // Outside a trace this would be a view, so a write to the copy would be lost.
+  if (std::ranges::all_of(selection.tensors, is_single_index, &TensorItem::tensor)) {
+    impl_of(result).storage->is_read_only = true;
+  }
+  return result;
 }
 
 const Tensor& index_put_(const Tensor& x, const std::vector<IndexItem>& items,
