@@ -1,8 +1,26 @@
+#include "ops/composed/rotary.h"
+
 #include "ops/composed/common.h"
 
 namespace tensel {
 
 using namespace composed;
+
+Tensor composed::rotate_pairs(const Tensor& x, const Tensor& cosine, const Tensor& sine,
+                              bool interleaved) {
+  const int64_t pairs = x.size(-1) / 2;
+  const int64_t pair_dim = interleaved ? -1 : -2;
+  const Shape split = interleaved ? Shape{pairs, 2} : Shape{2, pairs};
+  const Tensors parts = unbind(unflatten(x, -1, split), pair_dim);
+  const Tensor rotated = fused_over(x, [&] {
+    const Tensor first = widened(parts[0]);
+    const Tensor second = widened(parts[1]);
+    return stack({(first * cosine - second * sine).to(x.dtype()),
+                  (first * sine + second * cosine).to(x.dtype())},
+                 pair_dim);
+  });
+  return rotated.reshape(x.shape());
+}
 
 Tensor rotary_embedding(const Tensor& x, const Tensor& positions, const RotaryOptions& options) {
   require_floating("rotary_embedding", x);
@@ -20,17 +38,7 @@ Tensor rotary_embedding(const Tensor& x, const Tensor& positions, const RotaryOp
   const Tensor cosine = cos(angles).to(working_dtype(x.dtype()));
   const Tensor sine = sin(angles).to(working_dtype(x.dtype()));
 
-  const int64_t pair_dim = options.interleaved ? -1 : -2;
-  const Shape split = options.interleaved ? Shape{pairs, 2} : Shape{2, pairs};
-  const Tensors parts = unbind(unflatten(x, -1, split), pair_dim);
-  const Tensor rotated = fused_over(x, [&] {
-    const Tensor first = widened(parts[0]);
-    const Tensor second = widened(parts[1]);
-    return stack({(first * cosine - second * sine).to(x.dtype()),
-                  (first * sine + second * cosine).to(x.dtype())},
-                 pair_dim);
-  });
-  return rotated.reshape(x.shape());
+  return rotate_pairs(x, cosine, sine, options.interleaved);
 }
 
 }  // namespace tensel

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "onnx/operators/operator.h"
+
+namespace tensel::onnx {
+
+/// Resize from version 11 on.
+void resize(Context& ctx);
+
+/// Upsample, and Resize at version 10.
+void upsample(Context& ctx);
+
+}  // namespace tensel::onnx
