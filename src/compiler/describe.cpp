@@ -13,7 +13,7 @@ namespace tensel {
 namespace {
 
 std::string buffer_name(const Graph& graph, BufferId buffer) {
-  constexpr std::array kPrefixes{"t", "c", "x", "r"};
+  constexpr std::array kPrefixes{"t", "c", "x", "r", "d"};
   return kPrefixes[static_cast<size_t>(graph.buffers[buffer].kind)] + std::to_string(buffer);
 }
 
@@ -46,7 +46,8 @@ size_t Plan::arena_bytes() const { return executable_->arena_bytes(); }
 std::string Plan::to_string() const {
   const Graph& graph = executable_->graph();
   std::string text = fmt::format(
-      "{} kernels, {} bytes of arena (x: argument or captured, c: constant, t: temporary, r: "
+      "{} kernels, {} bytes of arena (x: argument or captured, c: constant, d: derived from "
+      "weights, t: temporary, r: "
       "result)\n",
       kernel_count(), arena_bytes());
   for (const Node& node : graph.nodes) {

@@ -6,6 +6,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/profiler.h"
 #include "core/runtime.h"
+#include "ops/tensor_impl.h"
 
 namespace tensel {
 namespace {
@@ -26,6 +27,14 @@ void release_unused_constants(Graph& graph) {
 Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
   if (optimizes) optimize(graph_);
   release_unused_constants(graph_);
+  first_step_ = std::ranges::stable_partition(
+                    graph_.nodes, [&](const Node& node) { return graph_.derives(node); })
+                    .begin() -
+                graph_.nodes.begin();
+  for (BufferId id = 0; id < std::ssize(graph_.buffers); ++id) {
+    if (optimizes && graph_.buffers[id].is_stable && graph_.is(id, Buffer::Kind::External))
+      weights_.push_back(id);
+  }
   memory_ = plan_memory(graph_);
   for (const Node& node : graph_.nodes) {
     const std::vector<Layout> inputs = layouts_of(node.inputs);
@@ -42,7 +51,6 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     step.kernel = graph_.backend->prepare(request);
     step.packing = step.kernel->packing();
 
-    if (step.packing) packing_steps_.push_back(steps_.size());
     scratch_bytes_ =
         std::max(scratch_bytes_, round_up(step.kernel->scratch_bytes(), Allocator::kAlignment));
     most_operands_ = std::max(most_operands_, step.operands.size());
@@ -64,18 +72,37 @@ Executable::Workspace::Workspace(const Executable& executable)
       bases_[id] = arena_.data() + executable.scratch_bytes_ + executable.memory_.offsets[id];
     if (buffer.constant != nullptr) bind(id, *buffer.constant);
   }
+  for (const Node& node : std::span(executable.graph_.nodes).first(executable.first_step_)) {
+    for (const Access& output : node.outputs) {
+      if (storages_[output.buffer] != nullptr) continue;
+      bind(output.buffer,
+           *derived_.emplace_back(allocate_storage(
+               *executable.graph_.backend, executable.graph_.buffers[output.buffer].bytes)));
+    }
+  }
 }
 
-void Executable::refresh_packed_inputs(Workspace& workspace) const {
-  for (const size_t index : packing_steps_) {
-    const Step& step = steps_[index];
-    const Operand& input = step.operands[step.packing->input];
-    Storage& storage = *workspace.storages_[input.buffer];
-    std::shared_ptr<const PackedCopy>& copy = workspace.packed_[index];
-    if (copy != nullptr && copy->version == storage.version) continue;
-    copy = nullptr;
-    copy = packed_copy(storage, input.offset, *step.kernel, *step.packing);
+void Executable::refresh_packed_input(size_t index, Workspace& workspace) const {
+  const Step& step = steps_[index];
+  if (!step.packing) return;
+  const Operand& input = step.operands[step.packing->input];
+  Storage& storage = *workspace.storages_[input.buffer];
+  std::shared_ptr<const PackedCopy>& copy = workspace.packed_[index];
+  if (copy != nullptr && copy->version == storage.version) return;
+  copy = nullptr;
+  copy = packed_copy(storage, input.offset, *step.kernel, *step.packing);
+}
+
+void Executable::refresh_weights(Workspace& workspace) const {
+  uint64_t version = 0;
+  for (const BufferId weight : weights_) version += workspace.storages_[weight]->version;
+  if (workspace.weights_version_ == version) return;
+  for (const std::shared_ptr<Storage>& derived : workspace.derived_) derived->mark_written();
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    refresh_packed_input(index, workspace);
+    if (index < first_step_) run_step(index, workspace);
   }
+  workspace.weights_version_ = version;
 }
 
 void Executable::run_step(size_t index, Workspace& workspace) const {
@@ -92,16 +119,16 @@ void Executable::run_step(size_t index, Workspace& workspace) const {
 
 void Executable::run(Workspace& workspace) const {
   const LongWorkScope scope(nanoseconds_);
-  refresh_packed_inputs(workspace);
+  refresh_weights(workspace);
   Timings* timings = timings_for(*this);
   if (timings == nullptr) {
-    for (size_t index = 0; index < steps_.size(); ++index) run_step(index, workspace);
+    for (size_t index = first_step_; index < steps_.size(); ++index) run_step(index, workspace);
     return;
   }
   using Clock = std::chrono::steady_clock;
   ++timings->calls;
   Clock::time_point last = Clock::now();
-  for (size_t index = 0; index < steps_.size(); ++index) {
+  for (size_t index = first_step_; index < steps_.size(); ++index) {
     run_step(index, workspace);
     graph_.backend->synchronize();
     const Clock::time_point now = Clock::now();

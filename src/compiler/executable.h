@@ -34,6 +34,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<std::byte*> pointers_;
     /// One for each step.
     std::vector<std::shared_ptr<const PackedCopy>> packed_;
+    std::vector<std::shared_ptr<Storage>> derived_;
+    /// The sum of the stable buffers' versions when the derived and packed values were made.
+    std::optional<uint64_t> weights_version_;
   };
 
   Executable(Graph graph, bool optimizes);
@@ -57,13 +60,16 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::optional<Packing> packing;
   };
 
-  void refresh_packed_inputs(Workspace& workspace) const;
+  void refresh_weights(Workspace& workspace) const;
+  void refresh_packed_input(size_t index, Workspace& workspace) const;
   void run_step(size_t index, Workspace& workspace) const;
 
   Graph graph_;
   MemoryPlan memory_;
   std::vector<Step> steps_;
-  std::vector<size_t> packing_steps_;
+  /// The steps that derive values from weights come first.
+  size_t first_step_ = 0;
+  std::vector<BufferId> weights_;
   size_t scratch_bytes_ = 0;
   size_t most_operands_ = 0;
   double nanoseconds_ = 0;

@@ -95,6 +95,7 @@ void GraphTracer::add_node(const Primitive& primitive, std::span<const Tensor> i
   for (const Tensor& input : inputs) node.inputs.push_back(access_of(input));
   for (const Tensor& output : outputs) node.outputs.push_back(access_of(output));
   for (const Access& output : node.outputs) is_written_[output.buffer] = true;
+  if (graph_.nodes.empty()) graph_.nodes.reserve(64);
   graph_.nodes.push_back(std::move(node));
 }
 

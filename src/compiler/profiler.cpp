@@ -54,6 +54,7 @@ std::vector<Profiler::Row> Profiler::rows() const {
     const auto calls = static_cast<double>(timings.calls);
     for (size_t index = 0; index < timings.seconds.size(); ++index) {
       const Node& node = timings.executable->graph().nodes[index];
+      if (timings.executable->graph().derives(node)) continue;
       const std::vector<Layout> inputs = layouts_of(node.inputs);
       rows.push_back({describe_kernel(node), timings.calls, timings.seconds[index],
                       calls * count_flops(node.primitive, inputs),

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/check.h"
-#include "core/runtime.h"
+
 #include "ops/decompositions.h"
 #include "ops/kernel_cache.h"
 #include "ops/tape.h"
@@ -29,46 +29,26 @@ Backend& common_backend(const Primitive& primitive, Inputs inputs) {
   return backend;
 }
 
-void run(Backend& backend, const PreparedCall& call, Inputs inputs, Inputs outputs) {
-  constexpr size_t kMaxOperands = 8;
-  std::array<const std::byte*, kMaxOperands> input_data;
-  std::array<std::byte*, kMaxOperands> output_data;
-  const auto address = [](const Tensor& tensor) {
-    const TensorImpl& impl = *tensor.impl();
-    if (impl.storage->data == nullptr) require_value(*impl.storage);
-    return impl.data();
-  };
-  for (size_t i = 0; i < inputs.size(); ++i) input_data[i] = address(inputs[i]);
-  for (size_t i = 0; i < outputs.size(); ++i) output_data[i] = address(outputs[i]);
-  const Memory scratch =
-      call.scratch_bytes > 0 ? Memory(backend.allocator(), call.scratch_bytes) : Memory();
-  const LongWorkScope scope(call.nanoseconds);
-  call.kernel->run({std::span(input_data).first(inputs.size()),
-                    std::span(output_data).first(outputs.size()), scratch.data()});
-}
-
 /// Runs or traces a kernel, into `outputs` if they are defined. False if the backend has none.
 bool dispatch(const Primitive& primitive, Inputs inputs, Outputs outputs) {
   Backend& backend = common_backend(primitive, inputs);
   Tracer* tracer = current_tracer();
   const Layout* destination = outputs[0].defined() ? &layout_of(outputs[0]) : nullptr;
   // The cache must not keep a user's function alive, and that function may itself use the cache.
-  const bool is_cached = tracer == nullptr && !std::holds_alternative<prim::Map>(primitive);
-  PreparedCall uncached;
-  if (!is_cached)
-    uncached = prepare_call(backend, primitive, inputs, destination, tracer == nullptr);
-  const PreparedCall& call =
-      is_cached ? cached_call(backend, primitive, inputs, destination) : uncached;
-  if (!call.is_supported) return false;
+  std::unique_ptr<PreparedCall> uncached;
+  if (std::holds_alternative<prim::Map>(primitive))
+    uncached = std::make_unique<PreparedCall>(backend, primitive, inputs, destination);
+  PreparedCall& call = uncached ? *uncached : cached_call(backend, primitive, inputs, destination);
+  if (!call.is_supported()) return false;
 
   if (destination == nullptr) {
     for (size_t i = 0; i < outputs.size(); ++i)
-      outputs[i] = allocate_tensor(call.outputs[i], backend);
+      outputs[i] = allocate_tensor(call.outputs()[i], backend);
   }
   if (tracer != nullptr) {
     tracer->add_node(primitive, inputs, outputs);
-  } else if (call.kernel != nullptr) {
-    run(backend, call, inputs, outputs);
+  } else {
+    call.run(inputs, outputs);
   }
   return true;
 }

@@ -1,10 +1,12 @@
 #include "ops/kernel_cache.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 #include "core/runtime.h"
 #include "ops/tensor_impl.h"
+#include "ops/tracer.h"
 #include "primitives/shape_rules.h"
 
 namespace tensel {
@@ -12,17 +14,9 @@ namespace {
 
 constexpr size_t kMaxEntries = 2048;
 
-struct Entry {
-  const Backend* backend;
-  Primitive primitive;
-  std::vector<Layout> inputs;
-  bool has_destination;
-  PreparedCall call;
-};
-
 struct Cache {
   uint64_t epoch = 0;
-  std::unordered_multimap<uint64_t, Entry> entries;
+  std::unordered_multimap<uint64_t, PreparedCall> entries;
 };
 
 // Destructors of static objects may run operations after the main thread's locals are gone. They
@@ -48,27 +42,53 @@ std::vector<Layout> layouts_of(std::span<const Tensor> tensors) {
 
 }  // namespace
 
-PreparedCall prepare_call(Backend& backend, const Primitive& primitive,
-                          std::span<const Tensor> inputs, const Layout* destination,
-                          bool wants_kernel) {
-  const std::vector<Layout> layouts = layouts_of(inputs);
-  PreparedCall call;
-  call.outputs =
-      destination != nullptr ? std::vector{*destination} : infer_outputs(primitive, layouts);
-  call.is_supported = backend.supports(primitive, layouts);
-  const bool has_work =
-      std::ranges::any_of(call.outputs, [](const Layout& out) { return out.numel() > 0; });
-  if (wants_kernel && call.is_supported && has_work) {
-    const KernelRequest request{primitive, layouts, call.outputs};
-    call.kernel = backend.prepare(request);
-    call.scratch_bytes = call.kernel->scratch_bytes();
-    call.nanoseconds = expected_nanoseconds(request);
-  }
-  return call;
+PreparedCall::PreparedCall(Backend& backend, const Primitive& primitive,
+                           std::span<const Tensor> inputs, const Layout* destination)
+    : backend_(&backend),
+      primitive_(primitive),
+      inputs_(layouts_of(inputs)),
+      outputs_(destination != nullptr ? std::vector{*destination}
+                                      : infer_outputs(primitive, inputs_)),
+      has_destination_(destination != nullptr),
+      is_supported_(backend.supports(primitive, inputs_)) {}
+
+bool PreparedCall::is_for(const Backend& backend, const Primitive& primitive,
+                          std::span<const Tensor> inputs, const Layout* destination) const {
+  return backend_ == &backend && has_destination_ == (destination != nullptr) &&
+         (destination == nullptr || outputs_[0] == *destination) &&
+         std::ranges::equal(inputs_, inputs, {}, {}, layout_of) &&
+         same_primitive(primitive_, primitive);
 }
 
-const PreparedCall& cached_call(Backend& backend, const Primitive& primitive,
-                                std::span<const Tensor> inputs, const Layout* destination) {
+void PreparedCall::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  if (kernel_ == nullptr) {
+    if (std::ranges::all_of(outputs_, [](const Layout& output) { return output.numel() == 0; }))
+      return;
+    const KernelRequest request{primitive_, inputs_, outputs_};
+    kernel_ = backend_->prepare(request);
+    scratch_bytes_ = kernel_->scratch_bytes();
+    nanoseconds_ = expected_nanoseconds(request);
+  }
+  constexpr size_t kMaxOperands = 12;
+  std::array<std::byte*, kMaxOperands> addresses;
+  size_t count = 0;
+  for (const std::span<const Tensor> tensors : {inputs, outputs}) {
+    for (const Tensor& tensor : tensors) {
+      const TensorImpl& impl = *tensor.impl();
+      if (impl.storage->data == nullptr) require_value(*impl.storage);
+      addresses[count++] = impl.data();
+    }
+  }
+  const Memory scratch =
+      scratch_bytes_ > 0 ? Memory(backend_->allocator(), scratch_bytes_) : Memory();
+  const LongWorkScope scope(nanoseconds_);
+  kernel_->run({{addresses.data(), inputs.size()},
+                {addresses.data() + inputs.size(), outputs.size()},
+                scratch.data()});
+}
+
+PreparedCall& cached_call(Backend& backend, const Primitive& primitive,
+                          std::span<const Tensor> inputs, const Layout* destination) {
   Cache& cache = this_thread_cache();
   if (cache.epoch != kernel_epoch() || cache.entries.size() > kMaxEntries) {
     cache.entries.clear();
@@ -81,17 +101,9 @@ const PreparedCall& cached_call(Backend& backend, const Primitive& primitive,
 
   for (auto found = cache.entries.find(hash); found != cache.entries.end() && found->first == hash;
        ++found) {
-    const Entry& entry = found->second;
-    if (entry.backend == &backend && entry.has_destination == (destination != nullptr) &&
-        (destination == nullptr || entry.call.outputs[0] == *destination) &&
-        std::ranges::equal(entry.inputs, inputs, {}, {}, layout_of) &&
-        same_primitive(entry.primitive, primitive)) {
-      return entry.call;
-    }
+    if (found->second.is_for(backend, primitive, inputs, destination)) return found->second;
   }
-  Entry entry{&backend, primitive, layouts_of(inputs), destination != nullptr,
-              prepare_call(backend, primitive, inputs, destination, true)};
-  return cache.entries.emplace(hash, std::move(entry))->second.call;
+  return cache.entries.emplace(hash, PreparedCall(backend, primitive, inputs, destination))->second;
 }
 
 }  // namespace tensel

@@ -22,6 +22,8 @@ struct Buffer {
     External,
     /// New memory that outlives the run.
     Result,
+    /// Computed from stable buffers alone, and kept until one of them changes.
+    Derived,
   };
 
   Kind kind;
@@ -63,6 +65,7 @@ struct Graph {
   std::vector<Node> nodes;
 
   bool is(BufferId buffer, Buffer::Kind kind) const { return buffers[buffer].kind == kind; }
+  bool derives(const Node& node) const { return is(node.outputs[0].buffer, Buffer::Kind::Derived); }
   /// True if the access is to all of its buffer.
   bool covers(const Access& access) const;
   /// For each buffer, how many outputs write to it.

@@ -80,6 +80,26 @@ TEST(Plan, RecognisesASoftmaxOnlyWhereItIsOne) {
   EXPECT_GT(plan_of(spelled_out(0), randn({8, 8})).kernel_count(), 1);
 }
 
+TEST(Plan, WorkOnWeightsAloneRunsOnlyWhenTheyChange) {
+  const Tensor w = ones({20, 20});
+  const auto f = compile([&](const Tensor& x) { return matmul(x, cat({w, w * 2}, 1)) * w.sum(); });
+  const Profiler profiler;
+  EXPECT_EQ(f(ones({8, 20})).max().item<int>(), 16'000);
+  EXPECT_EQ(profiler.rows().size(), 1);
+  w.mul_(2);
+  EXPECT_EQ(f(ones({8, 20})).max().item<int>(), 64'000);
+}
+
+TEST(Plan, AnIndexedWriteDoesNotCopyItsTarget) {
+  const Tensor cache = zeros({100, 4});
+  const auto write =
+      compile([&](const Tensor& rows, const Tensor& x) { index_copy_(cache, 0, rows, x); });
+  write(tensor({7, 9}), ones({2, 4}));
+  EXPECT_EQ(write.plan().arena_bytes(), 0);
+  EXPECT_TRUE(throws<IndexError>([&] { write(tensor({8, 100}), ones({2, 4})); }));
+  EXPECT_TRUE(has_values(cache.select(1, 0).slice(0, 6, 11), {0, 1, 0, 1, 0}));
+}
+
 TEST(Plan, TheArenaIsReused) {
   const auto body = [](Tensor x) {
     for (int i = 0; i < 20; ++i) x = softmax(x) * 10;

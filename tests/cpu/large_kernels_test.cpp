@@ -137,6 +137,8 @@ TEST(LargeKernels, Convolutions) {
   const Case cases[] = {{{12, 1, 28, 28}, 32, 3, {.padding = 1}},
                         {{2, 48, 15, 13}, 40, 3, {.padding = 1}},
                         {{1, 64, 9, 22}, 64, 3, {}},
+                        {{9, 17, 26, 22}, 70, 3, {.padding = 2}},
+                        {{3, 130, 6, 6}, 80, 3, {.padding = 1}},
                         {{2, 3, 37, 41}, 20, 7, {.stride = 2, .padding = 3}},
                         {{3, 100, 9, 9}, 70, 1, {.stride = 2}},
                         {{3, 44, 30, 31}, 44, 3, {.stride = 2, .padding = 1, .groups = 44}},

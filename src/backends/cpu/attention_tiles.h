@@ -7,6 +7,7 @@
 #include "backends/backend.h"
 #include "backends/cpu/block.h"
 #include "backends/cpu/generators.h"
+#include "backends/cpu/panel_product.h"
 #include "backends/cpu/partition.h"
 #include "backends/cpu/simd/rows.h"
 #include "backends/cpu/simd/tiles.h"
@@ -66,38 +67,8 @@ class AttentionTiles {
     tiles.pack(from.row(first), 1, from.step, width, count, panels, width * tiles.panel_width);
   }
 
-  /// A with any steps, times the first `depth` rows of panels that have `panel_rows` rows.
-  struct Product {
-    const T* a;
-    int64_t a_row_step;
-    int64_t a_step;
-    const T* panels;
-    int64_t panel_rows;
-    int64_t rows;
-    int64_t depth;
-    int64_t columns;
-  };
-
-  void multiply(const Product& product, Matrix c, bool accumulate) const {
-    static constexpr int64_t kOneSegment = 0;
-    Strip<T> strip{{},
-                   product.a_step,
-                   &kOneSegment,
-                   1,
-                   product.depth,
-                   product.panels,
-                   tiles.panel_width,
-                   product.panel_rows * tiles.panel_width,
-                   c.data,
-                   c.step,
-                   product.columns,
-                   accumulate};
-    for (int64_t row = 0; row < product.rows; row += kStripRows) {
-      const int64_t height = std::min(kStripRows, product.rows - row);
-      for (int64_t i = 0; i < height; ++i) strip.a[i] = product.a + (row + i) * product.a_row_step;
-      strip.c = c.row(row);
-      tiles.multiply[height - 1](strip);
-    }
+  void multiply(const PanelProduct<T>& product, Matrix c, bool accumulate) const {
+    multiply_panels(tiles, product, c.data, c.step, accumulate);
   }
 
   /// Scales and masks `count` scores of one query from `key` on, and returns the largest.

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
 #include "backends/cpu/simd/windows.h"
+#include "backends/cpu/winograd.h"
 #include "core/element.h"
 
 namespace tensel::cpu {
@@ -121,6 +122,7 @@ KernelPointer product_kernel(const Images& images, const prim::ConvWeightGrad& c
 }  // namespace
 
 KernelPointer prepare(const prim::ConvWeightGrad& primitive, const KernelRequest& request) {
+  if (KernelPointer kernel = prepare_winograd_weight_grad(primitive, request)) return kernel;
   const Images images(primitive.window, request);
   const Layout& weight = request.outputs[0];
   const bool is_depthwise =

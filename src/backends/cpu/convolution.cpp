@@ -9,33 +9,10 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
 #include "backends/cpu/simd/windows.h"
+#include "backends/cpu/winograd.h"
 
 namespace tensel::cpu {
 namespace {
-
-/// The weight as a matrix [source channel, result channel] for each group and tap.
-struct WeightMatrices {
-  int64_t groups;
-  int64_t rows;
-  int64_t columns;
-  int64_t group_step;
-  int64_t row_step;
-  int64_t column_step;
-
-  WeightMatrices(const Layout& weight, int64_t group_count, bool is_transposed)
-      : groups(group_count),
-        rows(weight.shape[1]),
-        columns(weight.shape[0] / groups),
-        group_step(columns * weight.strides[0]),
-        row_step(weight.strides[1]),
-        column_step(weight.strides[0]) {
-    if (!is_transposed) return;
-    std::swap(rows, columns);
-    std::swap(row_step, column_step);
-  }
-
-  bool is_depthwise() const { return rows == 1 && columns == 1 && groups > 1; }
-};
 
 /// Taps that follow each other in memory become one segment.
 void set_segments(GemmShape& shape, const std::vector<int64_t>& taps, int64_t channels,
@@ -244,18 +221,25 @@ class ConvKernel final : public Kernel {
   Dims format_;
 };
 
+KernelPointer prepare_correlations(const KernelRequest& request,
+                                   const std::vector<Correlation>& correlations,
+                                   const WeightMatrices& weight) {
+  if (KernelPointer kernel =
+          correlations.size() == 1 ? prepare_winograd(request, correlations[0], weight) : nullptr)
+    return kernel;
+  return make_float_kernel<ConvKernel>(request.inputs[0].dtype, request, correlations, weight);
+}
+
 }  // namespace
 
 KernelPointer prepare(const prim::Conv& primitive, const KernelRequest& request) {
-  return make_float_kernel<ConvKernel>(request.inputs[0].dtype, request,
-                                       std::vector<Correlation>{forward_correlation(primitive.window)},
-                                       WeightMatrices(request.inputs[1], primitive.groups, false));
+  return prepare_correlations(request, {forward_correlation(primitive.window)},
+                              WeightMatrices(request.inputs[1], primitive.groups, false));
 }
 
 KernelPointer prepare(const prim::ConvInputGrad& primitive, const KernelRequest& request) {
-  return make_float_kernel<ConvKernel>(request.inputs[0].dtype, request,
-                                       transposed_correlations(primitive.window),
-                                       WeightMatrices(request.inputs[1], primitive.groups, true));
+  return prepare_correlations(request, transposed_correlations(primitive.window),
+                              WeightMatrices(request.inputs[1], primitive.groups, true));
 }
 
 }  // namespace tensel::cpu

@@ -1,10 +1,35 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "primitives/primitive.h"
 
 namespace tensel::cpu {
+
+/// The weight as a matrix [source channel, result channel] for each group and tap.
+struct WeightMatrices {
+  int64_t groups;
+  int64_t rows;
+  int64_t columns;
+  int64_t group_step;
+  int64_t row_step;
+  int64_t column_step;
+
+  WeightMatrices(const Layout& weight, int64_t group_count, bool is_transposed)
+      : groups(group_count),
+        rows(weight.shape[1]),
+        columns(weight.shape[0] / groups),
+        group_step(columns * weight.strides[0]),
+        row_step(weight.strides[1]),
+        column_step(weight.strides[0]) {
+    if (!is_transposed) return;
+    std::swap(rows, columns);
+    std::swap(row_step, column_step);
+  }
+
+  bool is_depthwise() const { return rows == 1 && columns == 1 && groups > 1; }
+};
 
 /// How the windows of a convolution move along one spatial axis. Window i reads the source at
 /// `i * step + shift` for each tap, and writes the result at `first_result + i * result_step`.

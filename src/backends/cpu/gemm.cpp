@@ -62,6 +62,9 @@ struct Gemm<T>::Task {
     int64_t count;
   } main, rest;
   Strip<T> strip;
+  /// From this slab of B to the next, and how many strips have passed over this one.
+  int64_t next_slab;
+  int64_t strips_done;
 };
 
 template <class T>
@@ -207,6 +210,9 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
     if (shape_.is_b_packed) {
       task.main = {b + column * shape_.depth() + slab.depth_offset * width, width,
                    shape_.depth() * width, columns};
+      task.next_slab = s + 1 < end_slab ? slab.depth() * width
+                                        : columns * shape_.depth() - slab.depth_offset * width;
+      task.strips_done = 0;
     } else {
       const T* source = b + slab.depth_offset * shape_.b_row_step + column * shape_.b_column_step;
       const bool is_ragged = columns % tiles_.lanes != 0 && !plan_.uses_dot_products;
@@ -234,7 +240,6 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
 template <class T>
 void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row, int64_t rows,
                              T* sums) const {
-  static constexpr int64_t kOneSegment = 0;
   const FlushSubnormals flush;
   const T* a = task.a + slab.start * shape_.a_step;
   const int64_t* segments = shape_.segments.data() + slab.first_segment;
@@ -265,6 +270,9 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
       strip.b_row_step = part.row_step;
       strip.b_panel_step = part.panel_step;
       strip.columns = part.count;
+      if (plan_.fetches_b)
+        strip.share_fetch(task.next_slab, task.strips_done++,
+                          ceil_div(plan_.task_rows, kStripRows));
       tiles_.multiply[height - 1](strip);
       strip.c += part.count;
     }
@@ -283,9 +291,7 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
   while (rows > 0) {
     const int64_t strips = plan_.packs_a ? std::min(rows, cursor.run()) / kStripRows : 0;
     if (strips == 0) {
-      // Seven or eight rows make two even strips: one or two rows alone would be slow.
-      const int64_t height =
-          rows > kStripRows && rows <= kStripRows + 2 ? 4 : std::min(rows, kStripRows);
+      const int64_t height = strip_height(rows);
       for (int64_t i = 0; i < height; ++i) strip.a[i] = a + cursor.take();
       read_a(shape_.a_step, segments, slab.segment_count, slab.length);
       multiply(height);

@@ -72,6 +72,8 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
     : uses_dot_products(shape.suits_dot_products()),
       packs_a(should_pack_a(shape, tile)),
       packs_b(should_pack_b(shape, tile)) {
+  fetches_b = shape.is_b_packed && shape.rows() > 2 && shape.rows() <= 32 * kStripRows &&
+              shape.depth() * shape.columns * tile.element_bytes > level2_bytes() / 2;
   // A large B that is read in place streams from memory, a few rows at a time.
   const bool streams_b = !shape.is_b_packed && !packs_b && !uses_dot_products &&
                          shape.rows() <= 2 * kStripRows &&
@@ -126,8 +128,10 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
   const int64_t panel_bytes =
       std::max<int64_t>(max_slab_depth, 32) * tile.panel_width * tile.element_bytes;
   const int64_t fewest_column_blocks =
-      uses_dot_products ? ceil_div<int64_t>(panels, 64)
-                        : ceil_div(panels, std::max<int64_t>(level2_bytes() / 2 / panel_bytes, 1));
+      uses_dot_products
+          ? ceil_div<int64_t>(panels, 64)
+          : ceil_div(panels,
+                     std::max<int64_t>(level2_bytes() / (fetches_b ? 4 : 2) / panel_bytes, 1));
   constexpr int64_t kSumBytes = 576 << 10;
   // Long tasks are cut further, so that a delayed thread holds up little.
   constexpr double kLongestTask = 1'000'000;

@@ -74,6 +74,8 @@ struct GemmPlan {
   int64_t splits = 1;
 
   bool uses_dot_products = false;
+  /// A large packed B with few rows of A comes from memory, so each slab fetches the next.
+  bool fetches_b = false;
   bool packs_a = false;
   /// Even where false, a last panel that ends inside a vector is packed.
   bool packs_b = false;

@@ -80,9 +80,26 @@ KernelPointer scatter_kernel(const prim::Scatter& scatter, const KernelRequest& 
   const Lines lines({result, request.inputs[1], request.inputs[2]}, scatter.axis,
                     static_cast<double>(length), Lines::kMaxBundle);
 
+  Layout distinct = permuted(request.inputs[1], memory_order(request.inputs[1]));
+  for (size_t axis = 0; axis < distinct.rank(); ++axis) {
+    if (distinct.strides[axis] == 0)
+      distinct.shape[axis] = std::min<int64_t>(distinct.shape[axis], 1);
+  }
+  if (collapse(std::span(&distinct, 1), 0, distinct.rank()) == 0)
+    distinct = {distinct.dtype, {1}, {0}};
+
   return make_kernel(
       [=, start = ElementwiseKernel(request.inputs[0], result)](const Launch& launch) {
-        start.copy(launch.inputs[0], launch.outputs[0]);
+        // In place, a bad index must be found before anything is written.
+        if (launch.inputs[0] == launch.outputs[0]) {
+          for (int64_t i = 0; i < distinct.numel(); i += distinct.shape.back()) {
+            const Index* line = launch.input<Index>(1) + offset_of(distinct, distinct.rank(), i);
+            for (int64_t j = 0; j < distinct.shape.back(); ++j)
+              checked(line[j * distinct.strides.back()]);
+          }
+        } else {
+          start.copy(launch.inputs[0], launch.outputs[0]);
+        }
         lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
           T* out = launch.output<T>(0) + bundle.offsets[0];
           const IndexCheck in_range = checked;

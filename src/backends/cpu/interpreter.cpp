@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <optional>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -49,6 +51,31 @@ Loop find_loop(Op op, DType input, DType result, double& nanoseconds) {
   return loop;
 }
 
+/// One loop, and the values that it reads and makes.
+struct Pass {
+  Loop loop;
+  ValueId result;
+  std::vector<ValueId> args;
+};
+
+/// The pass for an instruction and the next, if the first feeds the second alone and they have a
+/// loop.
+std::optional<Pass> pair_at(const Program& program, size_t index) {
+  if (index + 1 == program.code.size()) return std::nullopt;
+  const Instruction& inner = program.code[index];
+  const Instruction& outer = program.code[index + 1];
+  const auto value = static_cast<ValueId>(program.inputs.size() + index);
+  const std::span<const ValueId> args = outer.operands();
+  if (inner.dtype != float32 || program.last_reader(value) != value + 1 ||
+      std::ranges::count(args, value) != 1 || std::ranges::count(program.outputs, value) > 0)
+    return std::nullopt;
+  Pass pass{find_pair_loop(inner.op, outer.op, std::ranges::find(args, value) - args.begin()),
+            static_cast<ValueId>(value + 1),
+            {inner.operands().begin(), inner.operands().end()}};
+  std::ranges::remove_copy(args, std::back_inserter(pass.args), value);
+  return pass.loop != nullptr ? std::optional(pass) : std::nullopt;
+}
+
 void repeat_element(std::byte* to, const std::byte* element, int64_t count, int64_t bytes) {
   with_element_size(bytes, [&]<class T>(T value) {
     std::memcpy(&value, element, sizeof(T));
@@ -68,7 +95,7 @@ struct Interpreter::Frame {
 Interpreter::Interpreter(const Program& narrow_program) {
   const Program program = widen_halves(narrow_program);
   input_count_ = program.inputs.size();
-  const size_t operand_count = input_count_ + program.outputs.size();
+
   size_t widest = 1;
   for (size_t value = 0; value < program.value_count(); ++value)
     widest = std::max(widest, element_size(program.dtype_of(value)));
@@ -77,42 +104,54 @@ Interpreter::Interpreter(const Program& narrow_program) {
     element_bytes_.push_back(element_size(program.dtype_of(output)));
   for (const uint8_t bytes : element_bytes_) nanoseconds_per_element_ += bytes * 0.015;
 
-  std::vector<uint8_t> slot_of;
-  for (size_t input = 0; input < input_count_; ++input) slot_of.push_back(input);
+  assign_slots(program);
+  tile_elements_ = kTileBytes / static_cast<int64_t>(slot_count_ * widest) / kGranule * kGranule;
+  slot_bytes_ = tile_elements_ * static_cast<int64_t>(widest);
+  is_copy_ = program.code.size() == 1 && element_bytes_.size() == 2 &&
+             program.code[0].op == Op::Cast && program.code[0].dtype == program.inputs[0];
+}
+
+void Interpreter::assign_slots(const Program& program) {
+  const size_t operand_count = element_bytes_.size();
+  std::vector<uint8_t> slot_of(program.value_count());
+  std::iota(slot_of.begin(), slot_of.begin() + static_cast<ptrdiff_t>(input_count_), 0);
   std::vector<uint8_t> free_slots;
   slot_count_ = operand_count;
-  for (const Instruction& instruction : program.code) {
-    const auto value = static_cast<ValueId>(slot_of.size());
-    const auto output = std::ranges::find(program.outputs, value);
+  for (size_t index = 0; index < program.code.size(); ++index) {
+    const Instruction& instruction = program.code[index];
+    const std::span<const ValueId> args = instruction.operands();
+    double nanoseconds = 0;
+    const Loop loop =
+        find_loop(instruction.op, program.dtype_of(args.back()), instruction.dtype, nanoseconds);
+    nanoseconds_per_element_ += nanoseconds;
+    const Pass pass =
+        pair_at(program, index)
+            .value_or(
+                Pass{loop, static_cast<ValueId>(input_count_ + index), {args.begin(), args.end()}});
+    index = pass.result - input_count_;
+
+    const auto output = std::ranges::find(program.outputs, pass.result);
     if (output != program.outputs.end()) {
-      slot_of.push_back(input_count_ + (output - program.outputs.begin()));
+      slot_of[pass.result] = input_count_ + (output - program.outputs.begin());
     } else if (free_slots.empty()) {
-      slot_of.push_back(slot_count_++);
+      slot_of[pass.result] = slot_count_++;
     } else {
-      slot_of.push_back(free_slots.back());
+      slot_of[pass.result] = free_slots.back();
       free_slots.pop_back();
     }
-    double nanoseconds = 0;
-    const std::span<const ValueId> args = instruction.operands();
-    Step step{
-        find_loop(instruction.op, program.dtype_of(args.back()), instruction.dtype, nanoseconds),
-        slot_of[value],
-        static_cast<uint8_t>(element_size(instruction.dtype)),
-        {}};
+    Step step{pass.loop,
+              slot_of[pass.result],
+              static_cast<uint8_t>(element_size(program.dtype_of(pass.result))),
+              {}};
     for (size_t i = 0; i < step.args.size(); ++i)
-      step.args[i] = slot_of[args[std::min(i, args.size() - 1)]];
-    for (const ValueId arg : args) {
-      const bool is_done = slot_of[arg] >= operand_count && program.last_reader(arg) == value;
+      step.args[i] = slot_of[pass.args[std::min(i, pass.args.size() - 1)]];
+    steps_.push_back(step);
+    for (const ValueId arg : pass.args) {
+      const bool is_done = slot_of[arg] >= operand_count && program.last_reader(arg) <= pass.result;
       if (is_done && std::ranges::count(free_slots, slot_of[arg]) == 0)
         free_slots.push_back(slot_of[arg]);
     }
-    steps_.push_back(step);
-    nanoseconds_per_element_ += nanoseconds;
   }
-  tile_elements_ = kTileBytes / static_cast<int64_t>(slot_count_ * widest) / kGranule * kGranule;
-  slot_bytes_ = tile_elements_ * static_cast<int64_t>(widest);
-  is_copy_ = program.code.size() == 1 && operand_count == 2 && program.code[0].op == Op::Cast &&
-             program.code[0].dtype == program.inputs[0];
 }
 
 void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) const {
@@ -143,8 +182,9 @@ void Interpreter::run_steps(Frame& frame, int64_t rows, int64_t granules) const 
       streams[step.result] = {frame.tile.data() + step.result * slot_bytes_,
                               granules * granule_bytes, granule_bytes};
     }
-    step.loop(streams[step.result], streams[step.args[0]], streams[step.args[1]],
-              streams[step.args[2]], rows, granules);
+    const auto [a, b, c, d] = step.args;
+    step.loop(streams[step.result], {streams + a, streams + b, streams + c, streams + d}, rows,
+              granules);
   }
 }
 

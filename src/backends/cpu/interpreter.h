@@ -26,10 +26,11 @@ class Interpreter {
     Loop loop;
     uint8_t result;
     uint8_t element_bytes;
-    std::array<uint8_t, 3> args;
+    std::array<uint8_t, 4> args;
   };
   struct Frame;
 
+  void assign_slots(const Program& program);
   void run_granules(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
   void run_remainder(const Block* operands, int64_t rows, int64_t first_column, int64_t columns,
                      Frame& frame) const;

@@ -90,8 +90,11 @@ class Fuser {
   }
 
   bool join(int64_t first, int64_t second, BufferId link, int64_t place) {
+    if (graph_.derives(slots_[first].node) != graph_.derives(slots_[second].node)) return false;
     const auto is_dead = [&](BufferId buffer, int32_t gone) {
-      return graph_.is(buffer, Buffer::Kind::Temporary) && read_counts_[buffer] == gone;
+      return (graph_.is(buffer, Buffer::Kind::Temporary) ||
+              graph_.is(buffer, Buffer::Kind::Derived)) &&
+             read_counts_[buffer] == gone;
     };
     std::vector<BufferId> forwarded;
     std::optional<Group> joined =

@@ -16,6 +16,9 @@ void merge_duplicates(Graph& graph);
 /// Replaces a softmax that was spelled out with the composite.
 void recognize_composites(Graph& graph);
 
+/// Lets a scatter whose result is copied back over its input work in place.
+void scatter_in_place(Graph& graph);
+
 /// Drops the nodes whose outputs nothing reads.
 void drop_dead_nodes(Graph& graph);
 
@@ -26,12 +29,17 @@ std::vector<int64_t> fuse_nodes(Graph& graph);
 /// Moves each node toward its preferred position, as far as its dependencies allow.
 void hoist_nodes(Graph& graph, const std::vector<int64_t>& preferred);
 
+/// Turns small values that depend only on stable buffers into Derived ones.
+void derive_from_weights(Graph& graph);
+
 inline void optimize(Graph& graph) {
   if (graph.nodes.empty()) return;
   fold_constants(graph);
   merge_duplicates(graph);
   recognize_composites(graph);
   drop_dead_nodes(graph);
+  scatter_in_place(graph);
+  derive_from_weights(graph);
   hoist_nodes(graph, fuse_nodes(graph));
 }
 

@@ -162,6 +162,38 @@ Loop find_common_cast(DType input, DType result) {
   }
 }
 
+// The pairs that epilogues and optimisers are made of. A pass over the tile costs more than a cheap
+// instruction does, and beside a division or a root the other instruction is free.
+
+using Floats = Vec<float>;
+Floats add_relu(Floats a, Floats b) { return relu(a + b); }
+Floats add_add(Floats a, Floats b, Floats c) { return a + b + c; }
+Floats multiply_then_add(Floats a, Floats b, Floats c) { return a * b + c; }
+Floats multiply_add_relu(Floats a, Floats b, Floats c) { return relu(hn::MulAdd(a, b, c)); }
+Floats max_min(Floats a, Floats b, Floats c) { return minimum(maximum(a, b), c); }
+Floats root_multiply_add(Floats a, Floats b, Floats c) { return hn::MulAdd(hn::Sqrt(a), b, c); }
+Floats divide_multiply_add(Floats a, Floats b, Floats c, Floats d) {
+  return hn::MulAdd(a / b, c, d);
+}
+Floats average_product(Floats a, Floats b, Floats average, Floats weight) {
+  return moving_average(average, a * b, weight);
+}
+
+Loop find_pair(Op inner, Op outer, size_t position) {
+  if (inner == Op::Add && outer == Op::Relu) return vector_loop<float, 2, add_relu>;
+  if (inner == Op::Add && outer == Op::Add) return vector_loop<float, 3, add_add>;
+  if (inner == Op::Mul && outer == Op::Add) return vector_loop<float, 3, multiply_then_add>;
+  if (inner == Op::MulAdd && outer == Op::Relu) return vector_loop<float, 3, multiply_add_relu>;
+  if (inner == Op::Max && outer == Op::Min && position == 0) return vector_loop<float, 3, max_min>;
+  if (inner == Op::Sqrt && outer == Op::MulAdd && position < 2)
+    return vector_loop<float, 3, root_multiply_add>;
+  if (inner == Op::Div && outer == Op::MulAdd && position < 2)
+    return vector_loop<float, 4, divide_multiply_add>;
+  if (inner == Op::Mul && outer == Op::MovingAverage && position == 1)
+    return vector_loop<float, 4, average_product>;
+  return nullptr;
+}
+
 Loop find_arithmetic(Op op, DType input, DType result) {
   if (op == Op::Cast) return find_common_cast(input, result);
   if (op == Op::Select) {
@@ -181,6 +213,11 @@ HWY_AFTER_NAMESPACE();
 namespace tensel::cpu {
 
 HWY_EXPORT(find_arithmetic);
+HWY_EXPORT(find_pair);
+
+Loop find_pair_loop(Op inner, Op outer, size_t position) {
+  return HWY_DYNAMIC_DISPATCH(find_pair)(inner, outer, position);
+}
 
 Loop find_arithmetic_loop(Op op, DType input, DType result) {
   return HWY_DYNAMIC_DISPATCH(find_arithmetic)(op, input, result);

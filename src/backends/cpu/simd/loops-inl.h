@@ -17,57 +17,61 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
 
-/// Calls `body(result, a, b, c)` with the start of each granule.
-template <class Result, class A, class B = A, class C = B, class Body>
-[[gnu::always_inline]] inline void for_each_granule(Stream result, Stream a, Stream b, Stream c,
-                                                    int64_t rows, int64_t granules,
-                                                    const Body& body) {
+/// Calls `body(result, a, b, c, d)` with the start of each granule.
+template <class Result, class A, class B = A, class Body>
+HWY_INLINE void for_each_granule(const Stream result, const LoopOperands& operands, int64_t rows,
+                                 int64_t granules, const Body& body) {
+  const Stream a = *operands[0], b = *operands[1], c = *operands[2], d = *operands[3];
   for (int64_t row = 0; row < rows; ++row) {
     auto* out = reinterpret_cast<Result*>(result.data + row * result.row_step);
     const std::byte* first = a.data + row * a.row_step;
     const std::byte* second = b.data + row * b.row_step;
     const std::byte* third = c.data + row * c.row_step;
+    const std::byte* fourth = d.data + row * d.row_step;
     for (const Result* end = out + granules * kGranule; out != end; out += kGranule) {
       body(out, reinterpret_cast<const A*>(first), reinterpret_cast<const B*>(second),
-           reinterpret_cast<const C*>(third));
+           reinterpret_cast<const B*>(third), reinterpret_cast<const B*>(fourth));
       first += a.granule_step;
       second += b.granule_step;
       third += c.granule_step;
+      fourth += d.granule_step;
     }
   }
 }
 
-/// A Loop from a function of one, two or three vectors of T.
+/// A Loop from a function of up to four vectors of T.
 template <class T, size_t kArity, auto kFunction>
-HWY_FLATTEN void vector_loop(const Stream& result, const Stream& a, const Stream& b,
-                             const Stream& c, int64_t rows, int64_t granules) {
-  for_each_granule<T, T>(result, a, b, c, rows, granules,
-                         [](T* out, const T* x, const T* y, const T* z) HWY_ATTR {
+HWY_FLATTEN void vector_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                             int64_t granules) {
+  for_each_granule<T, T>(result, operands, rows, granules,
+                         [](T* out, const T* a, const T* b, const T* c, const T* d) HWY_ATTR {
                            HWY_UNROLL(2)
                            for (int64_t i = 0; i < kGranule; i += kLanes<T>) {
-                             if constexpr (kArity == 1) store(kFunction(load(x + i)), out + i);
+                             if constexpr (kArity == 1) store(kFunction(load(a + i)), out + i);
                              if constexpr (kArity == 2)
-                               store(kFunction(load(x + i), load(y + i)), out + i);
+                               store(kFunction(load(a + i), load(b + i)), out + i);
                              if constexpr (kArity == 3)
-                               store(kFunction(load(x + i), load(y + i), load(z + i)), out + i);
+                               store(kFunction(load(a + i), load(b + i), load(c + i)), out + i);
+                             if constexpr (kArity == 4)
+                               store(kFunction(load(a + i), load(b + i), load(c + i), load(d + i)),
+                                     out + i);
                            }
                          });
 }
 
 /// A Loop from a function of three scalars, for the compiler to vectorise where it can.
 template <class Result, class A, class B, class Function>
-HWY_FLATTEN void scalar_loop(const Stream& result, const Stream& a, const Stream& b,
-                             const Stream& c, int64_t rows, int64_t granules) {
-  for_each_granule<Result, A, B>(result, a, b, c, rows, granules,
-                                 [](Result* out, const A* x, const B* y, const B* z) HWY_ATTR {
-                                   // Through a local array, which tells the compiler that the
-                                   // stores change no operand.
-                                   Result values[kGranule];
-                                   HWY_UNROLL(1)
-                                   for (int64_t i = 0; i < kGranule; ++i)
-                                     values[i] = Function()(x[i], y[i], z[i]);
-                                   std::memcpy(out, values, sizeof(values));
-                                 });
+HWY_FLATTEN void scalar_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                             int64_t granules) {
+  for_each_granule<Result, A, B>(
+      result, operands, rows, granules,
+      [](Result* out, const A* a, const B* b, const B* c, const B* /*unused*/) HWY_ATTR {
+        // Through a local array, which tells the compiler that the stores change no operand.
+        Result values[kGranule];
+        HWY_UNROLL(1)
+        for (int64_t i = 0; i < kGranule; ++i) values[i] = Function()(a[i], b[i], c[i]);
+        std::memcpy(out, values, sizeof(values));
+      });
 }
 
 template <class To, class From>

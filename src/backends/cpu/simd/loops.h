@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,9 +19,15 @@ struct Stream {
   int64_t granule_step;
 };
 
-/// One instruction over a tile. The result may be in the place of an operand.
-using Loop = void (*)(const Stream& result, const Stream& a, const Stream& b, const Stream& c,
-                      int64_t rows, int64_t granules);
+/// One step over a tile. Operands that it does not take are ignored, and the result may be in the
+/// place of an operand.
+using LoopOperands = std::array<const Stream*, 4>;
+using Loop = void (*)(const Stream& result, const LoopOperands& operands, int64_t rows,
+                      int64_t granules);
+
+/// A float32 loop for `outer` whose operand `position` is `inner` of others, with the same rounding
+/// as the two apart; null for an uncommon pair. It takes the operands of `inner`, then the rest.
+Loop find_pair_loop(Op inner, Op outer, size_t position);
 
 /// Each returns null for what it leaves to the next. `input` is the dtype of the last operand, and
 /// is a 16-bit float only for Cast and Select.

@@ -131,11 +131,11 @@ V atanh(V x) {
 }
 
 /// In float64, whose spare digits absorb the error that the exponent magnifies.
-HWY_FLATTEN void float_power_loop(const Stream& result, const Stream& a, const Stream& b,
-                                  const Stream& c, int64_t rows, int64_t granules) {
+HWY_FLATTEN void float_power_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                                  int64_t granules) {
   for_each_granule<float, float>(
-      result, a, b, c, rows, granules,
-      [](float* out, const float* x, const float* y, const float*) HWY_ATTR {
+      result, operands, rows, granules,
+      [](float* out, const float* x, const float* y, auto... /*unused*/) HWY_ATTR {
         const Tag<double> wide;
         const hn::Rebind<float, Tag<double>> narrow;
         double powers[kGranule];

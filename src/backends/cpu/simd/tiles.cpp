@@ -20,7 +20,7 @@ constexpr int64_t kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4
 template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 
-template <class T, int64_t kRows, int64_t kVectors>
+template <class T, int64_t kRows, int64_t kVectors, bool kFetches>
 HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
   Vec<T> sums[kRows][kVectors];
   const T* a[kRows];
@@ -34,6 +34,8 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
   const int64_t a_step = strip.a_step;
   const int64_t b_row_step = strip.b_row_step;
   const int64_t b_panel_step = strip.b_panel_step;
+  uintptr_t fetch = reinterpret_cast<uintptr_t>(b) + strip.fetch_offset;
+  const int64_t fetch_step = strip.fetch_step;
   int64_t segment = 0;
   do {
     int64_t k = strip.segments[segment];
@@ -50,6 +52,11 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
         const Vec<T> factor = splat(a[i][k]);
         HWY_UNROLL(8)
         for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+      }
+      if constexpr (kFetches) {
+        for (size_t line = 0; line < kPanelWidth<T> * sizeof(T); line += 64)
+          __builtin_prefetch(reinterpret_cast<const void*>(fetch + line), 0, 2);
+        fetch += fetch_step;
       }
       k += a_step;
       b += b_row_step;
@@ -79,8 +86,13 @@ HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
           __builtin_prefetch(data + i * row_step + column + j, 0, 2);
       }
     }
-    multiply_tile<T, kRows, kVectors>(strip, strip.b + column / kPanelWidth<T> * strip.b_panel_step,
-                                      strip.c + column);
+    const T* b = strip.b + column / kPanelWidth<T> * strip.b_panel_step;
+    constexpr bool kCanFetch = kRows > 2 && kVectors == kPanelVectors && std::is_same_v<T, float>;
+    if (kCanFetch && strip.fetch_step != 0) {
+      multiply_tile<T, kRows, kVectors, kCanFetch>(strip, b, strip.c + column);
+    } else {
+      multiply_tile<T, kRows, kVectors, false>(strip, b, strip.c + column);
+    }
   }
   if constexpr (kVectors > 1)
     multiply_from<T, kRows, (kVectors > kPanelVectors ? kPanelVectors : kVectors - 1)>(strip,

@@ -9,6 +9,15 @@ namespace tensel::cpu {
 /// How many rows of A one pass over B serves.
 inline constexpr int64_t kStripRows = 6;
 
+/// The list of segments of a plain matrix.
+inline constexpr int64_t kOneSegment = 0;
+
+/// The height of the next strip. Seven to nine rows make two even ones: a last strip of few rows
+/// would be slow.
+constexpr int64_t strip_height(int64_t rows) {
+  return rows <= kStripRows ? rows : rows <= kStripRows + 3 ? (rows + 1) / 2 : kStripRows;
+}
+
 /// A few rows of a product, C = A B or C += A B.
 template <class T>
 struct Strip {
@@ -39,6 +48,18 @@ struct Strip {
   };
   std::array<Upcoming, 4> upcoming;
   size_t upcoming_count = 0;
+
+  /// For each panel, memory from `fetch_offset` bytes past its start is prefetched, moving on by
+  /// `fetch_step` bytes with each row of B. Strips share the next part of B among them this way.
+  int64_t fetch_offset = 0;
+  int64_t fetch_step = 0;
+
+  /// Sets them for strip `index` of `count`, where the next part lies `distance` elements on.
+  void share_fetch(int64_t distance, int64_t index, int64_t count) {
+    fetch_step = (b_row_step * static_cast<int64_t>(sizeof(T)) + count - 1) / count;
+    fetch_offset = distance * static_cast<int64_t>(sizeof(T)) +
+                   index * fetch_step * segment_count * segment_length;
+  }
 };
 
 /// The inner loops of matrix products.

@@ -1,0 +1,32 @@
+#include "compiler/passes/passes.h"
+
+namespace tensel {
+
+void scatter_in_place(Graph& graph) {
+  std::vector<int32_t> reads(graph.buffers.size());
+  for (const Node& node : graph.nodes) {
+    for (const Access& input : node.inputs) ++reads[input.buffer];
+  }
+  const auto is_copied_back = [&](const Node& scatter, const Node& copy) {
+    const auto* cast = std::get_if<prim::Elementwise>(&copy.primitive);
+    if (!std::holds_alternative<prim::Scatter>(scatter.primitive) || cast == nullptr ||
+        cast->op != Op::Cast)
+      return false;
+    const Access& target = scatter.inputs[0];
+    const Access& result = scatter.outputs[0];
+    return graph.is(result.buffer, Buffer::Kind::Temporary) && reads[result.buffer] == 1 &&
+           copy.inputs[0].same_elements(result) && copy.outputs[0].same_elements(target) &&
+           !target.may_overlap(scatter.inputs[1]) && !target.may_overlap(scatter.inputs[2]);
+  };
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    if (!kept.empty() && is_copied_back(kept.back(), node)) {
+      kept.back().outputs[0] = kept.back().inputs[0];
+    } else {
+      kept.push_back(std::move(node));
+    }
+  }
+  graph.nodes = std::move(kept);
+}
+
+}  // namespace tensel
