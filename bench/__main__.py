@@ -274,7 +274,9 @@ def parse_options() -> argparse.Namespace:
         type=lambda text: text.split(","),
         help=f"a comma-separated choice of {', '.join(ENGINES)}",
     )
-    parser.add_argument("--match", default="", help="a pattern for the rows of matmul, inference, ops")
+    parser.add_argument(
+        "--match", default="", help="a pattern for the rows of matmul, inference, ops"
+    )
     parser.add_argument("--threads", type=int, help="use this count instead of each engine's best")
     parser.add_argument(
         "--quick", action="store_true", help="one short round, without torch.compile"
