@@ -82,7 +82,11 @@ class Report:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options = options
         self.folder = folder
-        self.machine = json.loads(subprocess.check_output([PROGRAM, "machine"]))
+        self.machine = json.loads(
+            subprocess.check_output(
+                [PROGRAM, "machine", "--threads", str(options.threads or len(CPUS))]
+            )
+        )
 
     def engines(self, *candidates: str) -> list[str]:
         return [engine for engine in candidates if engine in self.options.engines]
@@ -106,11 +110,20 @@ class Report:
         versions = [version_text(name) for name in ENGINES if name in peers - OURS]
         print("# Benchmarks\n")
         print(
-            ", ".join([*model[:1], f"{machine['threads']} CPUs", machine["simd"], *versions]) + "."
+            ", ".join(
+                [
+                    *model[:1],
+                    f"{machine['threads']} of {len(CPUS)} CPUs",
+                    machine["simd"],
+                    *versions,
+                ]
+            )
+            + "."
         )
         print(f"Peak: {machine['gflops']:.1f} GFLOP/s in float32, and half of that in float64.")
         print(f"Copying: {machine['bandwidth']:.1f} GB/s, read plus written.")
-        print("Each engine runs at its best thread count, which is given in brackets.")
+        if not self.options.threads:
+            print("Each engine runs at its best thread count, which is given in brackets.")
         print("A speed-up is the fastest peer's time over Tensel's, both through Python.")
 
     def matmul(self) -> None:

@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 
 Weights = dict[str, jax.Array]
+# The weights, Adam's two moments and its step count.
+State = tuple[Weights, Weights, Weights, jax.Array]
 Model = Callable[[Weights, jax.Array], jax.Array]
 
 
@@ -77,7 +79,7 @@ def make_step(model: Model, initial: Weights) -> Callable[[jax.Array, jax.Array]
         return -jnp.take_along_axis(jax.nn.log_softmax(model(w, x)), y[:, None], axis=1).mean()
 
     @partial(jax.jit, donate_argnums=0)
-    def update(state: tuple, x: jax.Array, y: jax.Array) -> tuple[tuple, jax.Array]:
+    def update(state: State, x: jax.Array, y: jax.Array) -> tuple[State, jax.Array]:
         w, mean, square, count = state
         loss, gradient = jax.value_and_grad(loss_of)(w, x, y)
         count = count + 1
