@@ -71,19 +71,40 @@ def save(obj: Any, f: Path) -> None:
 
 
 def load(
-    f: Path, map_location: _types.device | str | None = None, *, weights_only: bool = True
+    f: Path,
+    map_location: _types.device | str | None = None,
+    *,
+    weights_only: bool = True,
+    mmap: bool = False,
 ) -> Any:
     """Reads what `save` wrote, or the tensors of any other safetensors file.
 
-    No code is ever run, whatever `weights_only` says.
+    With `mmap` the tensors are mapped, not copied, and the file must not be rewritten in place
+    while they live. No code is ever run, whatever `weights_only` says.
     """
     import json
 
     _types.device(map_location or "cpu")
-    tensors, metadata = safetensors.load_with_metadata(f)
+    tensors, metadata = _read(f)
+    if not mmap:
+        tensors = {name: tensor.clone() for name, tensor in tensors.items()}
     if _STRUCTURE not in metadata:
         return tensors
     try:
         return _decode(json.loads(metadata[_STRUCTURE]), tensors)
     except (KeyError, RecursionError, TypeError, ValueError) as error:
         raise errors.FileError(f"load: {f}: the saved structure is broken: {error!r}") from error
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        return safetensors.load_with_metadata(path)
+    except errors.FileError:
+        import zipfile
+
+        if not zipfile.is_zipfile(path):
+            raise
+        raise errors.FileError(
+            f"load: {path} is a zip archive, such as torch.save writes; have PyTorch save its "
+            "tensors with safetensors.torch.save_file"
+        ) from None

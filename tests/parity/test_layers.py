@@ -117,6 +117,18 @@ def test_convolution(rank, data, dtype, groups, bias):
     compare_layer(data, f"Conv{rank}d", args, options, x, call=call)
 
 
+@pytest.mark.parametrize("kind", ["3x3", "1x1", "depthwise", "first"])
+@given(data=st.data(), dtype=dtypes, stride=st.sampled_from([1, 1, 2]), padding=st.integers(0, 1))
+def test_convolutions_of_real_networks(kind, data, dtype, stride, padding):
+    widths = st.sampled_from([16, 24, 35, 64])
+    channels = data.draw(st.integers(1, 3) if kind == "first" else widths)
+    outputs, groups = (channels, channels) if kind == "depthwise" else (data.draw(widths), 1)
+    kernel = {"3x3": 3, "1x1": 1}.get(kind) or data.draw(st.sampled_from([3, 5, 7]))
+    x = image(data, 2, channels, dtype, low=7, high=23, batches=[(1,), (4,)])
+    args = channels, outputs, kernel, stride, padding, 1, groups
+    compare_layer(data, "Conv2d", args, {}, x, call="m(x).tanh()")
+
+
 @ranks
 @given(data=st.data(), dtype=dtypes, groups=st.integers(1, 3), bias=flags, stride=st.integers(1, 3))
 def test_transposed_convolution(rank, data, dtype, groups, bias, stride):

@@ -59,11 +59,24 @@ def test_safetensors(tmp_path, dtype):
 def test_mapped_tensors_and_their_file_are_independent(tmp_path):
     path = tmp_path / "weights"
     ts.save({"x": ts.ones(10_000)}, path)
-    ts.load(path)["x"].zero_()
-    kept = ts.load(path)["x"]
+    ts.load(path, mmap=True)["x"].zero_()
+    kept = ts.load(path, mmap=True)["x"]
     ts.save({"x": ts.zeros(1)}, path)
     path.unlink()
     assert kept.sum() == 10_000
+
+
+def test_loaded_tensors_survive_a_rewrite_of_their_file(tmp_path):
+    ts.save(ts.ones(10_000), tmp_path / "state")
+    loaded = ts.load(tmp_path / "state")
+    (tmp_path / "state").write_bytes(b"")
+    assert loaded.sum() == 10_000
+
+
+def test_a_zip_archive_is_explained(tmp_path):
+    np.savez(tmp_path / "model.npz", x=np.ones(2))
+    with pytest.raises(ts.FileError, match="zip archive"):
+        ts.load(tmp_path / "model.npz")
 
 
 def test_idx(tmp_path):

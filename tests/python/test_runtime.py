@@ -2,7 +2,11 @@
 
 import ast
 import concurrent.futures
+import contextlib
+import copy
+import gc
 import inspect
+import itertools
 import sys
 import threading
 from pathlib import Path
@@ -113,6 +117,36 @@ def test_a_forked_worker_computes_and_returns_tensors(run_python):
             print(ts.get_num_threads(), pool.apply(square, [ts.ones(300, 300)]).item())
     """
     assert run_python(source) == "2 300.0"
+
+
+def test_calls_leak_no_objects():
+    x, array, layer = ts.ones(2, 2), ts.ones(2).numpy(), nn.Linear(2, 2)
+    compiled = ts.compile(lambda x, **options: {"rows": x.unbind(), **options}, max_plans=2)
+    calls = [
+        lambda i: (x.view(1, 4)[0, 1:].max(dim=0), x.shape, x.tolist(), ts.tensor([[0.5, i]])),
+        lambda i: (
+            x.numpy(),
+            memoryview(x),
+            x.__dlpack__(),
+            ts.from_numpy(array),
+            copy.deepcopy(x),
+        ),
+        lambda i: (layer(x).relu_().sum().backward(), layer.state_dict(), nn.Dropout()),
+        lambda i: (compiled(x, k=i + 0.5), ts.map(x, abs), ts.matmul(x, x, ts.relu)),
+        lambda i: x.sum("bad"),
+        lambda i: x[5],
+    ]
+
+    def blocks_after(count):
+        for i, call in itertools.product(range(count), calls):
+            with contextlib.suppress(ts.Error):
+                call(i)
+        gc.collect()
+        return sys.getallocatedblocks(), sys.getrefcount(x), sys.getrefcount(array)
+
+    before, after = blocks_after(500), blocks_after(1000)
+    assert after[0] - before[0] < 300
+    assert after[1:] == before[1:]
 
 
 def test_numpy_is_the_only_import(run_python):

@@ -129,6 +129,8 @@ def test_groups_are_live_dicts():
     optimizer.step()
     assert (a.item(), b.item()) == pytest.approx((-0.5, -2))
     assert optimizer.state[a]["exp_avg"].item() == 0.5
+    optimizer.state[a]["exp_avg"] = ts.zeros(1)
+    assert optimizer.state_dict()["state"][0]["exp_avg"].item() == 0
     StepLR(optimizer, 1).step()
     assert (second["initial_lr"], second["lr"]) == pytest.approx((2, 0.2))
 
@@ -139,6 +141,19 @@ def test_groups_are_live_dicts():
     with pytest.raises(ValueError, match="only once"):
         optimizer.add_param_group({"params": [a]})
     assert len(optimizer.param_groups) == 2
+
+
+def test_changes_that_would_not_reach_the_update_are_refused():
+    optimizer = ts.optim.SGD([ts.ones(1)])
+    with pytest.raises(AttributeError):
+        optimizer.state.clear()
+    with pytest.raises(AttributeError, match="fixed"):
+        StepLR(optimizer, 1).gamma = 0.5
+    with pytest.raises(TypeError, match="get_lr"):
+        type("Mine", (StepLR,), {"get_lr": lambda self: [1.0]})
+    optimizer.param_groups.append({"params": [ts.ones(1)]})
+    with pytest.raises(ValueError, match="add_param_group"):
+        optimizer.step()
 
 
 def test_a_state_that_does_not_fit_changes_nothing():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 from tensel import _C, _types, errors
@@ -67,6 +68,28 @@ class NativeGroup(WatchedDict):
         super().__delitem__(key)
 
 
+class _LiveState(Mapping[str, Tensor]):
+    """The state of one parameter. Assigning to an entry copies into its tensor."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[str, Tensor] = {}
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self.tensors[name]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.tensors[name].copy_(ops.as_tensor(value))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tensors)
+
+    def __len__(self) -> int:
+        return len(self.tensors)
+
+    def __repr__(self) -> str:
+        return repr(self.tensors)
+
+
 class NativeOptimizer(Optimizer):
     """Holds the C++ optimiser of the same name. Its options stay live in a compiled step."""
 
@@ -98,9 +121,14 @@ class NativeOptimizer(Optimizer):
             self.param_groups.append(
                 NativeGroup(native, group | {"params": tuple(group["params"])})
             )
+        self._group_ids = [*map(id, self.param_groups)]
         self._revision.retire_plans()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        if [*map(id, self.param_groups)] != self._group_ids:
+            raise errors.ValueError(
+                "step: param_groups was changed; only add_param_group may do so"
+            )
         result = None if closure is None else evaluate(closure)
         self._native.step()
         return result
@@ -114,16 +142,19 @@ class NativeOptimizer(Optimizer):
     def _stateful(self) -> _C.Stateful:
         return self._native
 
+    def _start_state(self) -> None:
+        """It is in C++."""
+
     @property
-    def state(self) -> Mapping[Tensor, Any]:
-        """A new dict for each parameter, of tensors that share memory with the live state."""
+    def state(self) -> Mapping[Tensor, _LiveState]:
+        """The live tensors of each parameter, by name."""
         parameters = list(self._parameters())
-        states: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
+        states: dict[Tensor, _LiveState] = defaultdict(_LiveState)
         for key, tensor in self._native.state_dict().items():
             section, number, name = key.split(".")
             if section == "state":
-                states[parameters[int(number)]][name] = tensor
-        return states
+                states[parameters[int(number)]].tensors[name] = tensor
+        return MappingProxyType(states)
 
     def _load(self, states: list[Mapping[str, Any]], groups: list[dict[str, Any]]) -> None:
         flat = {

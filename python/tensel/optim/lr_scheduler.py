@@ -75,6 +75,11 @@ class _NativeScheduler(LRScheduler):
     _constructor: ClassVar[Callable[..., _C.Scheduler]]
     _options: dict[str, Any]
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.get_lr is not LRScheduler.get_lr:
+            raise errors.TypeError(f"{cls.__name__}: to define get_lr, subclass LRScheduler itself")
+
     def __init__(self, optimizer: Optimizer, last_epoch: int, **options: Any) -> None:
         if last_epoch != -1:
             raise errors.ValueError(

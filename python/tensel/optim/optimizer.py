@@ -70,6 +70,9 @@ class Optimizer:
     `state` changes, so keep those that change often in tensors.
     """
 
+    # A dict for each parameter, with what the optimiser remembers of it.
+    state: Any
+
     def __init__(self, params: Params, defaults: Mapping[str, Any]) -> None:
         if isinstance(params, Tensor | set):
             raise errors.TypeError(
@@ -81,15 +84,12 @@ class Optimizer:
             raise errors.ValueError(f"{type(self).__name__}: got no parameters")
         self.defaults = dict(defaults)
         self.param_groups: list[MutableMapping[str, Any]] = []
-        self._state = _States()
         self._revision = Setting()
+        self._start_state()
         self._add_groups(items if isinstance(items[0], Mapping) else [{"params": items}])
 
-    @property
-    def state(self) -> Mapping[Tensor, Any]:
-        """A dict for each parameter, with what the optimiser remembers of it."""
-        self._revision.get()
-        return self._state
+    def _start_state(self) -> None:
+        self.state = _States()
 
     def _completed(self, group: Mapping[str, Any]) -> dict[str, Any]:
         params = group["params"]
@@ -154,10 +154,10 @@ class Optimizer:
 
     def _load(self, states: list[Mapping[str, Any]], groups: list[dict[str, Any]]) -> None:
         copies = [{key: _copied(value) for key, value in state.items()} for state in states]
-        self._state.clear()
+        self.state.clear()
         for param, state in zip(self._parameters(), copies, strict=True):
             if state:
-                self._state[param].update(state)
+                self.state[param].update(state)
         for group, options in zip(self.param_groups, groups, strict=True):
             group.update(options)
 
