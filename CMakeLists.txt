@@ -36,6 +36,7 @@ add_link_options(LINKER:--gc-sections)
 file(GLOB_RECURSE tensel_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(tensel_objects OBJECT ${tensel_sources})
 target_include_directories(tensel_objects PUBLIC include src)
+target_include_directories(tensel_objects SYSTEM PRIVATE ${tensel_protozero_headers})
 target_compile_definitions(tensel_objects PRIVATE TENSEL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel_fetched_targets}
                                             nlohmann_json::nlohmann_json)

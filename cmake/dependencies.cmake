@@ -57,10 +57,22 @@ else()
   list(APPEND tensel_fetched_targets zlibstatic)
 endif()
 
-# Header-only, so it is in none of the lists.
+# These are header-only, so they are in none of the lists.
 tensel_find(nlohmann_json::nlohmann_json nlohmann_json 3.10)
 if(NOT TARGET nlohmann_json::nlohmann_json)
   tensel_fetch(nlohmann_json
     URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
     URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+endif()
+
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+set(tensel_protozero_headers ${PROTOZERO_INCLUDE_DIR})
+if(NOT PROTOZERO_INCLUDE_DIR)
+  message(STATUS "protozero is not installed; fetching it")
+  FetchContent_Declare(protozero
+    URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz
+    URL_HASH SHA256=27e0017d5b3ba06d646a3ec6391d5ccc8500db821be480aefd2e4ddc3de5ff99
+    SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(protozero)
+  set(tensel_protozero_headers ${protozero_SOURCE_DIR}/include)
 endif()

@@ -6,6 +6,7 @@
 #include "tensel/data/batches.h"
 #include "tensel/formats.h"
 #include "tensel/nn.h"
+#include "tensel/onnx.h"
 #include "tensel/ops.h"
 #include "tensel/optim.h"
 #include "tensel/runtime.h"

@@ -86,5 +86,6 @@ void bind_modules(nb::module_& module);
 void bind_layers(nb::module_& module);
 void bind_optim(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_onnx(nb::module_& module);
 
 }  // namespace tensel::python

@@ -3,30 +3,15 @@
 #include <tensel/formats.h>
 
 #include "bindings.h"
+#include "paths.h"
 #include "state.h"
 
 namespace tensel::python {
 
-struct Path : std::string {};
-Path to_path(nb::handle object) {
-  PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(object.ptr(), &bytes) == 0) throw nb::python_error();
-  return {PyBytes_AS_STRING(nb::steal(bytes).ptr())};
-}
-bool is_path(nb::handle object) {
-  return is_str(object) || PyBytes_Check(object.ptr()) || nb::hasattr(object, "__fspath__");
-}
-TENSEL_CONVERSION(Path, to_path, "str | PathLike[str]", is_path);
 TENSEL_CONVERSION(data::BatchCursor, to_bound<data::BatchCursor>, "BatchCursor",
                   is_bound<data::BatchCursor>);
 
 namespace {
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const ReleasedGil released;
-  return work();
-}
 
 template <Tensor (*load)(const std::string&)>
 Tensor load_array(const Path& path) {

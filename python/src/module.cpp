@@ -26,4 +26,5 @@ NB_MODULE(_C, module) {
   bind_modules(module);
   bind_layers(module);
   bind_optim(module);
+  bind_onnx(module);
 }

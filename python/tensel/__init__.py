@@ -33,6 +33,7 @@ from tensel import (
     idx as idx,
     nn as nn,
     npy as npy,
+    onnx as onnx,
     optim as optim,
     safetensors as safetensors,
     utils as utils,

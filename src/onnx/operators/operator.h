@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "onnx/value.h"
 #include "onnx/wire/model.h"
+#include "tensel/onnx/value.h"
 
 namespace tensel::onnx {
 

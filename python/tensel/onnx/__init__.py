@@ -1,0 +1,5 @@
+"""ONNX models as modules that run, train and save."""
+
+from tensel.onnx._model import Model, ValueInfo, load, supported_operators
+
+__all__ = ["Model", "ValueInfo", "load", "supported_operators"]
