@@ -1,6 +1,7 @@
 #include "core/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -22,6 +23,26 @@ void relax() {
 #endif
 }
 
+#ifdef __linux__
+int current_cpu() { return sched_getcpu(); }
+
+/// The scheduler tends to wake a thread on its waker's CPU, and can leave the two sharing it for a
+/// long time while another is idle. This moves the thread once and leaves its affinity as it was.
+void move_off_cpu(int cpu, int threads) {
+  cpu_set_t allowed;
+  if (cpu < 0 || current_cpu() != cpu || sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+      CPU_COUNT(&allowed) < threads)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+#else
+int current_cpu() { return -1; }
+void move_off_cpu(int /*cpu*/, int /*threads*/) {}
+#endif
+
 class ThreadPool {
  public:
   using Body = FunctionRef<void(int64_t, int)>;
@@ -30,16 +51,23 @@ class ThreadPool {
   void run(int64_t tasks, int threads, Body body) {
     threads = grow_to(threads);
     Job job{body, threads, tasks > threads};
+    const int cpu = current_cpu();
     for (int thread = 0; thread < threads; ++thread) {
       Share& share = *shares_[thread];
       share.next.store(tasks * thread / threads, std::memory_order_relaxed);
       share.end = tasks * (thread + 1) / threads;
       share.job = &job;
+      share.caller_cpu.store(cpu, std::memory_order_relaxed);
     }
+    bool has_woken = false;
     for (int thread = 1; thread < threads; ++thread) {
       std::atomic<State>& state = shares_[thread]->state;
-      if (state.exchange(State::Posted) == State::Asleep) state.notify_one();
+      if (state.exchange(State::Posted) != State::Asleep) continue;
+      state.notify_one();
+      has_woken = true;
     }
+    // Lets a worker that woke up on this CPU move to another.
+    if (has_woken) std::this_thread::yield();
     drain(job, 0, 0);
     for (int thread = 1; thread < threads; ++thread) drain(job, thread, 0);
     for (int thread = 1; thread < threads; ++thread) join(*shares_[thread]);
@@ -63,6 +91,7 @@ class ThreadPool {
     std::atomic<int64_t> next = 0;
     int64_t end = 0;
     Job* job = nullptr;
+    std::atomic<int> caller_cpu = -1;
   };
 
   /// Returns how many threads there are to use, which is fewer if the system refuses more.
@@ -108,7 +137,7 @@ class ThreadPool {
 
   [[noreturn]] void work(Share& share, int thread) {
     for (;;) {
-      wait_for_job(share);
+      wait_for_job(share, thread);
       Job& job = *share.job;
       const int owners = job.is_worth_stealing ? job.threads : 1;
       for (int step = 0; step < owners; ++step) drain(job, (thread + step) % job.threads, thread);
@@ -117,11 +146,13 @@ class ThreadPool {
   }
 
   /// Spins across the gaps between kernels, and sleeps when the program does something else.
-  static void wait_for_job(Share& share) {
+  static void wait_for_job(Share& share, int thread) {
     using Clock = std::chrono::steady_clock;
     constexpr auto kSpinTime = std::chrono::microseconds(400);
     Clock::time_point deadline;
     for (int64_t spins = 1;; ++spins) {
+      if (spins % 256 == 1)
+        move_off_cpu(share.caller_cpu.load(std::memory_order_relaxed), thread + 1);
       State state = share.state.load(std::memory_order_relaxed);
       if (state == State::Posted && share.state.compare_exchange_strong(state, State::Running))
         return;

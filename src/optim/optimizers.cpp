@@ -1,5 +1,7 @@
 #include "tensel/optim/optimizers.h"
 
+#include <cmath>
+
 #include "core/check.h"
 #include "optim/rule.h"
 #include "tensel/ops/creation.h"
@@ -64,8 +66,10 @@ void update_adam(const GroupStep& step, double gradient_decay, double parameter_
   const double beta1 = options["beta1"];
   const double beta2 = options["beta2"];
   const Tensor counts = step.count_step();
-  Coefficient descent(step.lr() / (pow(beta1, counts) - 1));
-  Coefficient root_correction(rsqrt(1 - pow(beta2, counts)));
+  // beta^count - 1, without the cancellation.
+  const auto decay = [&](double beta) { return expm1(counts * std::log(beta)); };
+  Coefficient descent(step.lr() / decay(beta1));
+  Coefficient root_correction(rsqrt(-decay(beta2)));
   Coefficient shrink(parameter_decay != 0 ? 1 - step.lr() * parameter_decay : Tensor());
   for (const Operand& p : step.operands()) {
     const Tensor gradient = decayed_gradient(p, gradient_decay);

@@ -8,6 +8,9 @@
 namespace tensel::cpu {
 namespace {
 
+/// Spare depth between packed strips of A, which keeps them out of each other's cache sets.
+constexpr int64_t kStripGap = 8;
+
 GemmShape simplified(GemmShape shape) {
   if (collapse(std::span(&shape.a_rows, 1), 0, shape.a_rows.rank()) == 0)
     shape.a_rows = {shape.a_rows.dtype, {1}, {0}};
@@ -72,7 +75,8 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
     : shape_(simplified(std::move(shape))),
       tiles_(tiles<T>()),
       epilogue_(epilogue, layouts, ProgramLoop::Tile::FirstInput),
-      plan_(shape_, geometry_of(tiles_), epilogue_.nanoseconds_per_element() / 2, layouts.size()),
+      plan_(shape_, geometry_of(tiles_), epilogue_.nanoseconds_per_element() / 2,
+            epilogue.outputs.size()),
       rows_(shape_.rows()),
       batches_(shape_.batches()) {
   if (!shape_.is_transposed && epilogue_.has_even_rows() && plan_.splits == 1 &&
@@ -92,8 +96,8 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
                                  (plan_.packs_b             ? sums_step_
                                   : plan_.uses_dot_products ? 0
                                                             : tiles_.panel_width));
-  packed_a_at_ =
-      each_thread.add(plan_.packs_a ? sizeof(T) * plan_.max_slab_depth * plan_.group_rows : 0);
+  packed_a_at_ = each_thread.add(
+      plan_.packs_a ? sizeof(T) * (plan_.max_slab_depth + kStripGap) * plan_.group_rows : 0);
   const int64_t sum_rows = home_ || plan_.splits > 1 ? 0
                            : plan_.slabs.size() > 1  ? plan_.task_rows
                                                      : plan_.group_rows;
@@ -298,7 +302,7 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
       continue;
     }
     const T* source = a + cursor.take(strips * kStripRows);
-    const int64_t strip_step = slab.depth() * kStripRows;
+    const int64_t strip_step = (slab.depth() + kStripGap) * kStripRows;
     for (int64_t segment = 0; segment < slab.segment_count; ++segment) {
       tiles_.pack_strips(source + segments[segment], shape_.a_step, slab.length, strips,
                          task.packed_a + segment * slab.length * kStripRows, strip_step);

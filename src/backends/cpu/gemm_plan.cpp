@@ -14,7 +14,8 @@ namespace {
 
 constexpr int64_t kLevel1Bytes = 32 << 10;
 constexpr double kCyclesPerNanosecond = 3;
-constexpr double kSharedRowCycles = 40;
+constexpr double kSharedRowCycles = 300;
+constexpr double kSharedByteCycles = 0.1;
 
 int64_t level2_bytes() {
 #ifdef _SC_LEVEL2_CACHE_SIZE
@@ -52,8 +53,12 @@ double block_cycles(const GemmShape& shape, const TileGeometry& tile, int64_t ro
   const int64_t vectors = ceil_div(columns, tile.lanes);
   const double narrow = vectors % 2 == 1 ? 0.4 : 0;
   double cycles = real(std::max<int64_t>(rows, 2)) * (real(vectors) + narrow) * (depth / 2 + 2);
+  const double distance =
+      shape.depth() * shape.columns * tile.element_bytes > level2_bytes() ? 1.7 : 1;
+  if (!should_pack_b(shape, tile))
+    cycles += distance * distance * depth * real(columns) * 0.1 * words;
   if (should_pack_b(shape, tile))
-    cycles += depth * real(columns) *
+    cycles += distance * depth * real(columns) *
               (shape.b_column_step == 1 ? 0.2 * words
                : shape.b_row_step == 1  ? 0.35 * words
                                         : 1.5);
@@ -68,7 +73,7 @@ double estimate_cycles(const GemmShape& shape, const TileGeometry& tile) {
 }
 
 GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds,
-                   size_t epilogue_operands)
+                   size_t outputs)
     : uses_dot_products(shape.suits_dot_products()),
       packs_a(should_pack_a(shape, tile)),
       packs_b(should_pack_b(shape, tile)) {
@@ -81,17 +86,22 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
   cut_depth(shape, uses_dot_products ? 4096 : streams_b ? 16 : 320);
 
   const int64_t results = shape.batches() * shape.rows() * shape.columns;
-  constexpr int64_t kSplitDepth = 2048;
-  constexpr int64_t kSplitResults = 1 << 18;
-  splits = std::clamp<int64_t>(
-      std::min(shape.depth() / kSplitDepth, kSplitResults / std::max<int64_t>(results, 1)), 1, 64);
-  splits = std::min(splits > 1 ? splits / 2 * 2 : 1, std::max<int64_t>(std::ssize(slabs), 1));
-  if (splits < 4 || streams_b) splits = 1;
+  // Splits give threads work where the result is small, and spare each of them reading all of an
+  // operand. Their sums must stay small beside the operands.
+  constexpr int64_t kSplitDepth = 512;
+  constexpr int64_t kSplitResults = 1 << 19;
+  const int64_t affordable =
+      std::min(shape.batches() * shape.depth() * (shape.rows() + shape.columns) / 4,
+               kSplitResults) /
+      results;
+  splits =
+      std::min({shape.depth() / kSplitDepth, affordable, std::ssize(slabs), int64_t{64}}) / 2 * 2;
+  if (splits == 0 || streams_b || fetches_b || shape.batches() > 8) splits = 1;
 
   cut_result(shape, tile,
              real(shape.batches()) * estimate_cycles(shape, tile) / kCyclesPerNanosecond +
                  real(results) * epilogue_nanoseconds,
-             epilogue_operands);
+             outputs);
 
   constexpr int64_t kGroupElements = 3072;
   const int64_t strips =
@@ -118,7 +128,7 @@ void GemmPlan::cut_depth(const GemmShape& shape, int64_t limit) {
 }
 
 void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds,
-                          size_t epilogue_operands) {
+                          size_t outputs) {
   threads = threads_for(nanoseconds);
   const int64_t strips = ceil_div(shape.rows(), kStripRows);
   const int64_t panels = ceil_div(shape.columns, tile.panel_width);
@@ -154,7 +164,9 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
     const int64_t fewest = std::min(
         strips, std::max(ceil_div(wanted_tasks, matrices * across), ceil_div(strips, most_strips)));
     for (const int64_t parts : {fewest, std::min(strips, round_up<int64_t>(fewest, threads))}) {
-      const int64_t rows = std::min(ceil_div(strips, parts) * kStripRows, shape.rows());
+      const int64_t rows = std::min(
+          round_up(ceil_div(shape.rows(), parts), shape.rows() >= 16 * parts ? 2 : kStripRows),
+          shape.rows());
       const int64_t down = ceil_div(shape.rows(), rows);
       double cycles = real(ceil_div<int64_t>(matrices * across * down, threads)) *
                       (block_cycles(shape, tile, rows, columns) + 200);
@@ -162,8 +174,15 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
       const bool shares_rows = shape.is_transposed ? down > 1 && matrices % threads != 0
                                                    : across > 1 && matrices * down % threads != 0;
       if (shares_rows && threads > 1)
-        cycles += kSharedRowCycles * static_cast<double>(epilogue_operands) *
-                  real(shape.is_transposed ? shape.columns : shape.rows());
+        cycles += kSharedRowCycles * static_cast<double>(outputs) *
+                  (shape.is_transposed ? real(shape.columns) / 4 : real(shape.rows()));
+      // Where threads read the same part of an operand, all but one fetch it from afar, and whoever
+      // writes it next must take it back.
+      if (threads > 1 && matrices % threads != 0) {
+        const bool shares_a = across > 1 && down % threads != 0;
+        cycles += kSharedByteCycles * real(shape.depth() * tile.element_bytes *
+                                           (shares_a ? shape.rows() : shape.columns));
+      }
       if (cycles >= best) continue;
       best = cycles;
       task_rows = rows;

@@ -64,9 +64,9 @@ struct GemmPlan {
     int64_t depth() const { return segment_count * length; }
   };
 
-  /// `epilogue_nanoseconds` is for each element, and `epilogue_operands` counts inputs and outputs.
+  /// `epilogue_nanoseconds` is for each element, and `outputs` counts the arrays that it writes.
   GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epilogue_nanoseconds,
-           size_t epilogue_operands);
+           size_t outputs);
 
   std::vector<Slab> slabs;
   int64_t max_slab_depth = 0;
@@ -92,7 +92,7 @@ struct GemmPlan {
  private:
   void cut_depth(const GemmShape& shape, int64_t limit);
   void cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds,
-                  size_t epilogue_operands);
+                  size_t outputs);
 };
 
 }  // namespace tensel::cpu

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
 
@@ -86,6 +87,33 @@ class MatMulKernel final : public Kernel {
   Gemm<T> gemm_;
 };
 
+/// Tasks pack a transposed A once for each block of columns, so with many blocks one copy is
+/// cheaper.
+bool repays_transposing(const Layout& a, const Layout& b) {
+  const size_t last = a.rank() - 1;
+  constexpr int64_t kWideBytes = 2048;
+  return a.strides[last] > 1 && std::min(a.shape[last], a.shape[last - 1]) >= 128 &&
+         b.shape[last] * b.element_bytes() >= kWideBytes && b.shape[last] >= a.shape[last - 1] &&
+         !may_overlap_itself(a);
+}
+
+KernelPointer after_transposing(const KernelRequest& request) {
+  std::vector<Layout> inputs(request.inputs.begin(), request.inputs.end());
+  inputs[0] = contiguous_layout(inputs[0].dtype, inputs[0].shape);
+  const std::shared_ptr<const Kernel> product = make_float_kernel<MatMulKernel>(
+      inputs[0].dtype, KernelRequest{request.primitive, inputs, request.outputs});
+  const size_t copy_at = round_up<size_t>(product->scratch_bytes(), 128);
+  const auto run = [=, transpose =
+                           ElementwiseKernel(request.inputs[0], inputs[0])](const Launch& launch) {
+    transpose.copy(launch.inputs[0], launch.scratch + copy_at);
+    std::array<const std::byte*, Program::kMaxOperands + 2> pointers;
+    std::ranges::copy(launch.inputs, pointers.begin());
+    pointers[0] = launch.scratch + copy_at;
+    product->run({std::span(pointers).first(launch.inputs.size()), launch.outputs, launch.scratch});
+  };
+  return make_kernel(run, copy_at + extent(inputs[0]).size());
+}
+
 /// Integer products are rare, and wrap around.
 KernelPointer integer_matmul(const KernelRequest& request) {
   const Layout result = request.outputs[0];
@@ -116,7 +144,10 @@ KernelPointer integer_matmul(const KernelRequest& request) {
 
 KernelPointer prepare(const prim::MatMul& /*primitive*/, const KernelRequest& request) {
   const DType dtype = request.inputs[0].dtype;
-  return dtype == int64 ? integer_matmul(request) : make_float_kernel<MatMulKernel>(dtype, request);
+  if (dtype == int64) return integer_matmul(request);
+  if ((request.stable_inputs & 2) == 0 && repays_transposing(request.inputs[0], request.inputs[1]))
+    return after_transposing(request);
+  return make_float_kernel<MatMulKernel>(dtype, request);
 }
 
 }  // namespace tensel::cpu

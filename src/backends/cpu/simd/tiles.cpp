@@ -41,7 +41,7 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
     int64_t k = strip.segments[segment];
     const int64_t length = strip.segment_length;
     if (length <= 0) __builtin_unreachable();
-    HWY_UNROLL(2)
+    HWY_UNROLL(4)
     for (int64_t done = 0; done != length; ++done) {
       Vec<T> row[kVectors];
       HWY_UNROLL(8)
@@ -181,6 +181,7 @@ void pack(const T* from, int64_t row_step, int64_t column_step, int64_t rows, in
       const int64_t last = std::min(first + kRowsAtOnce, rows);
       for (int64_t panel = 0; panel < done / kWidth; ++panel) {
         for (int64_t k = first; k < last; ++k) {
+          __builtin_prefetch(from + (k + kRowsAtOnce) * row_step + panel * kWidth);
           for (int64_t j = 0; j < kWidth; j += kLanes<T>)
             store(load(from + k * row_step + panel * kWidth + j),
                   panels + panel * panel_step + k * kWidth + j);
@@ -213,12 +214,18 @@ void pack(const T* from, int64_t row_step, int64_t column_step, int64_t rows, in
 template <class T>
 void pack_strips(const T* from, int64_t line_step, int64_t depth, int64_t strips, T* to,
                  int64_t strip_step) {
-  constexpr int64_t kLinesAhead = 8;
+  constexpr int64_t kLinesAhead = 12;
   for (int64_t k = 0; k < depth; ++k, from += line_step, to += kStripRows) {
-    for (int64_t i = 0; i < strips * kStripRows; i += 64 / sizeof(T))
+    for (int64_t i = 0; i <= strips * kStripRows; i += 64 / sizeof(T))
       __builtin_prefetch(from + kLinesAhead * line_step + i);
-    for (int64_t strip = 0; strip < strips; ++strip)
-      std::memcpy(to + strip * strip_step, from + strip * kStripRows, kStripRows * sizeof(T));
+    // Whole vectors run on into the next strip's elements and the next line's place.
+    for (int64_t strip = 0; strip + 1 < strips; ++strip) {
+      const hn::CappedTag<T, 8> tag;
+      for (size_t i = 0; i < kStripRows; i += hn::MaxLanes(tag))
+        hn::StoreU(hn::LoadU(tag, from + strip * kStripRows + i), tag, to + strip * strip_step + i);
+    }
+    std::memcpy(to + (strips - 1) * strip_step, from + (strips - 1) * kStripRows,
+                kStripRows * sizeof(T));
   }
 }
 

@@ -74,7 +74,7 @@ struct Tiles {
   void (*pack)(const T* from, int64_t row_step, int64_t column_step, int64_t rows, int64_t columns,
                T* panels, int64_t panel_step);
   /// Copies `strips` runs of kStripRows adjacent elements from each of `depth` lines, so that each
-  /// strip is contiguous.
+  /// strip is contiguous. It may write two elements past a strip.
   void (*pack_strips)(const T* from, int64_t line_step, int64_t depth, int64_t strips, T* to,
                       int64_t strip_step);
   /// c[j] gets, or gains, the dot product of `a` and row j of `b`.
