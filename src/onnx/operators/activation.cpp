@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "onnx/operators/operator.h"
+#include "onnx/operators/arguments.h"
 #include "ops/composed/common.h"
 
 namespace tensel::onnx {
@@ -33,59 +33,61 @@ constexpr Activation kActivations[] = {
     {"ScaledTanh", [](const Tensor& x, double a, double b) { return tanh(x * b) * a; }, 2, 1, 1},
 };
 
-void named_activation(Context& ctx) {
-  const Activation f = activation_named(ctx.op_type());
-  ctx.set_output(f.function(ctx.input(0), ctx.float_attribute("alpha", f.alpha),
-                            ctx.float_attribute("beta", f.beta)));
+void named_activation(Context& context) {
+  const Activation f = activation_named(context.op_type());
+  context.set_output(f.function(context.input(0), context.float_attribute("alpha", f.alpha),
+                                context.float_attribute("beta", f.beta)));
 }
 
-void run_selu(Context& ctx) {
-  const bool is_rounded = ctx.opset() < 6;
-  const double alpha = ctx.float_attribute("alpha", is_rounded ? 1.6732f : 1.67326319f);
-  const double gamma = ctx.float_attribute("gamma", is_rounded ? 1.0507f : 1.05070102f);
-  const Tensor& x = ctx.input(0);
-  ctx.set_output((elu(widened(x), alpha) * gamma).to(x.dtype()));
+void run_selu(Context& context) {
+  const bool is_rounded = context.opset() < 6;
+  const double alpha = context.float_attribute("alpha", is_rounded ? 1.6732f : 1.67326319f);
+  const double gamma = context.float_attribute("gamma", is_rounded ? 1.0507f : 1.05070102f);
+  const Tensor& x = context.input(0);
+  context.set_output((elu(widened(x), alpha) * gamma).to(x.dtype()));
 }
 
-void run_celu(Context& ctx) { ctx.set_output(celu(ctx.input(0), ctx.float_attribute("alpha", 1))); }
-void run_mish(Context& ctx) { ctx.set_output(mish(ctx.input(0))); }
-void hard_swish(Context& ctx) { ctx.set_output(hardswish(ctx.input(0))); }
+void run_celu(Context& context) {
+  context.set_output(celu(context.input(0), context.float_attribute("alpha", 1)));
+}
+void run_mish(Context& context) { context.set_output(mish(context.input(0))); }
+void hard_swish(Context& context) { context.set_output(hardswish(context.input(0))); }
 
-void run_prelu(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  Tensor slope = ctx.input(1);
-  if (ctx.opset() < 7 && slope.dim() == 1 && x.dim() > 1) slope = along(slope, 1, x.dim());
+void run_prelu(Context& context) {
+  const Tensor& x = context.input(0);
+  Tensor slope = context.input(1);
+  if (context.opset() < 7 && slope.dim() == 1 && x.dim() > 1) slope = along(slope, 1, x.dim());
   require_broadcasts("PRelu", "the slope", slope, x.shape());
-  ctx.set_output(where(x > 0, x, x * slope));
+  context.set_output(where(x > 0, x, x * slope));
 }
 
-void shrink(Context& ctx) {
-  const Tensor& input = ctx.input(0);
+void shrink(Context& context) {
+  const Tensor& input = context.input(0);
   const Tensor x = is_floating_point(input.dtype()) ? widened(input) : input.to(float64);
-  const double bias = ctx.float_attribute("bias", 0);
-  const double limit = ctx.float_attribute("lambd", 0.5f);
-  ctx.set_output(where(x < -limit, x + bias, where(x <= limit, 0, x - bias)).to(input.dtype()));
+  const double bias = context.float_attribute("bias", 0);
+  const double limit = context.float_attribute("lambd", 0.5f);
+  context.set_output(where(x < -limit, x + bias, where(x <= limit, 0, x - bias)).to(input.dtype()));
 }
 
 /// Sets the output to `activated`, times the second input if the operator is a gated one.
-void set_gated(Context& ctx, Tensor activated) {
-  if (ctx.op_type().ends_with("GLU")) {
-    require_shape(ctx.op_type(), "B", ctx.input(1), activated.shape());
-    activated = activated * ctx.input(1);
+void set_gated(Context& context, Tensor activated) {
+  if (context.op_type().ends_with("GLU")) {
+    require_shape(context.op_type(), "B", context.input(1), activated.shape());
+    activated = activated * context.input(1);
   }
-  ctx.set_output(activated.to(ctx.input(0).dtype()));
+  context.set_output(activated.to(context.input(0).dtype()));
 }
 
-void run_gelu(Context& ctx) {
-  const bool is_exact = ctx.choice("approximate", {"none", "tanh"}) == 0;
-  set_gated(ctx, gelu(widened(ctx.input(0)),
-                      is_exact ? GeluApproximation::None : GeluApproximation::Tanh));
+void run_gelu(Context& context) {
+  const bool is_exact = context.choice("approximate", {"none", "tanh"}) == 0;
+  set_gated(context, gelu(widened(context.input(0)),
+                          is_exact ? GeluApproximation::None : GeluApproximation::Tanh));
 }
 
-void swish(Context& ctx) {
-  const Tensor x = widened(ctx.input(0));
-  const double alpha = ctx.float_attribute("alpha", 1);
-  set_gated(ctx, alpha == 1 ? silu(x) : x * sigmoid(x * alpha));
+void swish(Context& context) {
+  const Tensor x = widened(context.input(0));
+  const double alpha = context.float_attribute("alpha", 1);
+  set_gated(context, alpha == 1 ? silu(x) : x * sigmoid(x * alpha));
 }
 
 Tensor hardmax(const Tensor& x, int64_t axis) {
@@ -96,32 +98,32 @@ Tensor hardmax(const Tensor& x, int64_t axis) {
 
 /// Before version 13 these work on all the dimensions from the axis on, taken together.
 template <Tensor (*Function)(const Tensor&, int64_t)>
-void along_axis(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const bool flattens = ctx.opset() < 13;
-  require<ShapeError>(x.dim() > 0, "the input needs at least one dimension");
-  const int64_t axis = normalize_dim("axis", ctx.int_attribute("axis", flattens ? 1 : -1), x.dim());
-  ctx.set_output(flattens && axis + 1 < x.dim()
-                     ? Function(flatten(x, axis), axis).reshape(x.shape())
-                     : Function(x, axis));
+void along_axis(Context& context) {
+  const Tensor& x = context.input(0);
+  const bool flattens = context.opset() < 13;
+  const int64_t axis = axis_attribute(context, x.dim(), flattens ? 1 : -1);
+  context.set_output(flattens && axis + 1 < x.dim()
+                         ? Function(flatten(x, axis), axis).reshape(x.shape())
+                         : Function(x, axis));
 }
 
 /// The ratio of the elements to drop: 0 unless the node is set to train.
-double dropout_ratio(const Context& ctx) {
-  if (ctx.opset() < 7) return ctx.flag("is_test") ? 0 : ctx.float_attribute("ratio", 0.5f);
-  if (!ctx.has_input(2) || !ctx.host_scalar(2).to<bool>()) return 0;
-  return ctx.has_input(1) ? ctx.host_scalar(1).to<double>() : 0.5;
+double dropout_ratio(const Context& context) {
+  if (context.opset() < 7)
+    return context.flag("is_test") ? 0 : context.float_attribute("ratio", 0.5f);
+  if (!context.has_input(2) || !context.host_scalar(2).to<bool>()) return 0;
+  return context.has_input(1) ? context.host_scalar(1).to<double>() : 0.5;
 }
 
 /// The mask comes from the process's generator, so that each call draws another.
-void run_dropout(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const double ratio = dropout_ratio(ctx);
+void run_dropout(Context& context) {
+  const Tensor& x = context.input(0);
+  const double ratio = dropout_ratio(context);
   require<ValueError>(ratio >= 0 && ratio < 1, "the ratio must be in [0, 1), got {}", ratio);
-  if (!ctx.wants_output(1)) return ctx.set_output(dropout(x, ratio));
+  if (!context.wants_output(1)) return context.set_output(dropout(x, ratio));
   const Tensor factors = dropout(ones(x.shape(), {working_dtype(x.dtype()), x.device()}), ratio);
-  ctx.set_output(ratio == 0 ? x : (x * factors).to(x.dtype()));
-  ctx.set_output(1, (factors != 0).to(ctx.opset() < 10 ? x.dtype() : bool_));
+  context.set_output(ratio == 0 ? x : (x * factors).to(x.dtype()));
+  context.set_output(1, (factors != 0).to(context.opset() < 10 ? x.dtype() : bool_));
 }
 
 }  // namespace

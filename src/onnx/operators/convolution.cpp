@@ -20,7 +20,7 @@ struct Operands {
   int64_t groups;
 };
 
-Operands checked_operands(const Context& ctx, const Tensor& x, const Tensor& weight,
+Operands checked_operands(const Context& context, const Tensor& x, const Tensor& weight,
                           bool is_transposed) {
   const size_t rank = checked_spatial_shape(x).size();
   require<ShapeError>(weight.dim() == x.dim() && weight.numel() > 0,
@@ -28,11 +28,11 @@ Operands checked_operands(const Context& ctx, const Tensor& x, const Tensor& wei
                       weight.shape());
   require<TypeError>(weight.dtype() == x.dtype(), "the weight must be {}, got {}", x.dtype(),
                      weight.dtype());
-  const Dims declared = ctx.ints_attribute("kernel_shape");
+  const Dims declared = context.ints_attribute("kernel_shape");
   require<ShapeError>(declared.empty() || declared == spatial_shape(weight),
                       "'kernel_shape' must agree with the weight {}, got {}", weight.shape(),
                       declared);
-  const int64_t groups = ctx.int_attribute("group", 1);
+  const int64_t groups = context.int_attribute("group", 1);
   require<ValueError>(groups > 0 && weight.size(0) % groups == 0,
                       "'group' must divide the first size of the weight {}, got {}", weight.shape(),
                       groups);
@@ -40,23 +40,24 @@ Operands checked_operands(const Context& ctx, const Tensor& x, const Tensor& wei
   require<ShapeError>(x.size(1) == channels,
                       "a weight {} in {} groups needs {} input channels, got shape {}",
                       weight.shape(), groups, channels, x.shape());
-  return {batched_image(ctx.op_type(), x, rank), widened(weight), groups};
+  return {batched_image(context.op_type(), x, rank), widened(weight), groups};
 }
 
-void conv(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  ctx.set_output(
-      plus_channel_bias(convolve(ctx, x, ctx.input(1)), ctx.optional_input(2)).to(x.dtype()));
+void conv(Context& context) {
+  const Tensor& x = context.input(0);
+  context.set_output(
+      plus_channel_bias(convolve(context, x, context.input(1)), context.optional_input(2))
+          .to(x.dtype()));
 }
 
 /// The window of the convolution that this node transposes, so its input is the node's output.
-prim::Window transposed_window(const Context& ctx, const Shape& sizes, const Shape& kernel) {
-  auto [window, after] = read_sliding(ctx, kernel);
+prim::Window transposed_window(const Context& context, const Shape& sizes, const Shape& kernel) {
+  auto [window, after] = read_sliding(context, kernel);
   const size_t rank = sizes.size();
-  const Dims extra = spatial_attribute(ctx, "output_padding", rank, 0);
-  const AutoPad mode = auto_pad_of(ctx);
+  const Dims extra = spatial_attribute(context, "output_padding", rank, 0);
+  const AutoPad mode = auto_pad_of(context);
   const bool is_same = mode == AutoPad::SameUpper || mode == AutoPad::SameLower;
-  Dims wanted = ctx.ints_attribute("output_shape");
+  Dims wanted = context.ints_attribute("output_shape");
   // Some exporters also write the batch and the channels.
   if (wanted.size() == rank + 2) wanted = wanted.slice(2, rank + 2);
   require<ValueError>(wanted.empty() || wanted.size() == rank,
@@ -78,11 +79,13 @@ prim::Window transposed_window(const Context& ctx, const Shape& sizes, const Sha
   return window;
 }
 
-void conv_transpose(Context& ctx) {
-  const auto [image, weight, groups] = checked_operands(ctx, ctx.input(0), ctx.input(1), true);
-  const prim::Window window = transposed_window(ctx, spatial_shape(image), spatial_shape(weight));
+void conv_transpose(Context& context) {
+  const auto [image, weight, groups] =
+      checked_operands(context, context.input(0), context.input(1), true);
+  const prim::Window window =
+      transposed_window(context, spatial_shape(image), spatial_shape(weight));
   const Tensor y = call(prim::ConvInputGrad{window, groups}, {image, weight});
-  ctx.set_output(plus_channel_bias(y, ctx.optional_input(2)).to(ctx.input(0).dtype()));
+  context.set_output(plus_channel_bias(y, context.optional_input(2)).to(context.input(0).dtype()));
 }
 
 /// Where each tap of each window lies along an axis of the unpadded input, as [taps, windows].
@@ -96,12 +99,12 @@ Tensor tap_places(const prim::Window& window, size_t axis, Device device) {
          (places(window.output, window.stride[axis]) - window.before[axis]);
 }
 
-void col2im(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const Shape sizes = ctx.host_ints(1);
+void col2im(Context& context) {
+  const Tensor& x = context.input(0);
+  const Shape sizes = context.host_ints(1);
   require<ShapeError>(!sizes.empty(), "the image needs at least one dimension");
   const int64_t pixels = checked_numel("Col2Im", sizes);
-  const prim::Window window = slide_over(ctx, sizes, ctx.host_ints(2)).window;
+  const prim::Window window = slide_over(context, sizes, context.host_ints(2)).window;
   const int64_t taps = window.kernel.product();
   const int64_t windows = checked_numel("Col2Im", window.output);
   require<ShapeError>(x.dim() == 3 && x.size(1) % taps == 0 && x.size(2) == windows,
@@ -118,15 +121,17 @@ void col2im(Context& ctx) {
       index_add(zeros({shape[0], shape[1], pixels + 1}, options_of(x)), 2, targets.flatten() + 1,
                 x.reshape({shape[0], shape[1], taps * windows}));
   shape.append(sizes);
-  ctx.set_output(sums.slice(2, 1).reshape(shape));
+  context.set_output(sums.slice(2, 1).reshape(shape));
 }
 
-void deform_conv(Context& ctx) {
-  const auto [image, weight, groups] = checked_operands(ctx, ctx.input(0), ctx.input(1), false);
-  const prim::Window window = slide_over(ctx, spatial_shape(image), spatial_shape(weight)).window;
+void deform_conv(Context& context) {
+  const auto [image, weight, groups] =
+      checked_operands(context, context.input(0), context.input(1), false);
+  const prim::Window window =
+      slide_over(context, spatial_shape(image), spatial_shape(weight)).window;
   const int64_t batch = image.size(0);
   const int64_t rank = image.dim() - 2;
-  const int64_t parts = ctx.int_attribute("offset_group", 1);
+  const int64_t parts = context.int_attribute("offset_group", 1);
   require<ValueError>(parts > 0 && image.size(1) % parts == 0,
                       "'offset_group' must divide the {} channels, got {}", image.size(1), parts);
   const int64_t taps = window.kernel.product();
@@ -136,10 +141,10 @@ void deform_conv(Context& ctx) {
     shape.append(window.output);
     return shape;
   };
-  require_shape("DeformConv", "the offset", ctx.input(2), output_shaped(parts * taps * rank));
+  require_shape("DeformConv", "the offset", context.input(2), output_shaped(parts * taps * rank));
 
   // Each part of the channels is sampled as an image of its own.
-  const Tensor offsets = widened(ctx.input(2)).reshape({batch * parts, taps, rank, windows});
+  const Tensor offsets = widened(context.input(2)).reshape({batch * parts, taps, rank, windows});
   std::vector<Taps> axes;
   for (int64_t axis = 0; axis < rank; ++axis) {
     const Tensor places = offsets.select(2, axis) + tap_places(window, axis, image.device());
@@ -148,44 +153,45 @@ void deform_conv(Context& ctx) {
   const Tensor images = unflatten(image, 1, {parts, image.size(1) / parts}).flatten(0, 1);
   Tensor samples = Pixels(images, Pixels::Outside::Zero)
                        .sample(along(arange(batch * parts, image.device()), 0, 3), axes);
-  if (ctx.has_input(4)) {
-    require_shape("DeformConv", "the mask", ctx.input(4), output_shaped(parts * taps));
-    samples = samples * ctx.input(4).reshape({batch * parts, taps, windows, 1});
+  if (context.has_input(4)) {
+    require_shape("DeformConv", "the mask", context.input(4), output_shaped(parts * taps));
+    samples = samples * context.input(4).reshape({batch * parts, taps, windows, 1});
   }
   const int64_t depth = weight.size(1) * taps;
   const Tensor columns = movedim(samples, 3, 1).reshape({batch, groups, depth, windows});
   const Tensor y = matmul(weight.reshape({groups, weight.size(0) / groups, depth}), columns);
-  ctx.set_output(plus_channel_bias(y.reshape(output_shaped(weight.size(0))), ctx.optional_input(3))
-                     .to(ctx.input(0).dtype()));
+  context.set_output(
+      plus_channel_bias(y.reshape(output_shaped(weight.size(0))), context.optional_input(3))
+          .to(context.input(0).dtype()));
 }
 
-void causal_conv_with_state(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const Tensor& weight = ctx.input(1);
+void causal_conv_with_state(Context& context) {
+  const Tensor& x = context.input(0);
+  const Tensor& weight = context.input(1);
   require<ShapeError>(x.dim() == 3 && weight.dim() == 3 && weight.size(0) == x.size(1) &&
                           weight.size(1) == 1 && weight.size(2) > 0,
                       "the input and the weight must be [N, C, L] and [C, 1, K], got {} and {}",
                       x.shape(), weight.shape());
   const Dims dilation =
-      spatial_option(ctx.op_type(), "dilation", {ctx.int_attribute("dilation", 1)}, 1, 1);
-  const bool is_activated = ctx.choice("activation", {"none", "silu", "swish"}) != 0;
+      spatial_option(context.op_type(), "dilation", {context.int_attribute("dilation", 1)}, 1, 1);
+  const bool is_activated = context.choice("activation", {"none", "silu", "swish"}) != 0;
   const Shape state{x.size(0), x.size(1), (weight.size(2) - 1) * dilation[0]};
-  const Tensor past = ctx.has_input(3) ? ctx.input(3) : zeros(state, options_of(x));
-  require_shape(ctx.op_type(), "the past state", past, state);
+  const Tensor past = context.has_input(3) ? context.input(3) : zeros(state, options_of(x));
+  require_shape(context.op_type(), "the past state", past, state);
   const Tensor history = cat({past, x}, 2);
-  ctx.set_output(1, history.slice(2, x.size(2)));
-  if (x.numel() == 0) return ctx.set_output(x);
+  context.set_output(1, history.slice(2, x.size(2)));
+  if (x.numel() == 0) return context.set_output(x);
   const Tensor y = plus_channel_bias(
       conv1d(widened(history), widened(weight), {}, {.dilation = dilation, .groups = x.size(1)}),
-      ctx.optional_input(2));
-  ctx.set_output((is_activated ? silu(y) : y).to(x.dtype()));
+      context.optional_input(2));
+  context.set_output((is_activated ? silu(y) : y).to(x.dtype()));
 }
 
 }  // namespace
 
-Tensor convolve(const Context& ctx, const Tensor& x, const Tensor& weight) {
-  const Operands checked = checked_operands(ctx, x, weight, false);
-  const prim::Window window = slide_over(ctx, spatial_shape(x), spatial_shape(weight)).window;
+Tensor convolve(const Context& context, const Tensor& x, const Tensor& weight) {
+  const Operands checked = checked_operands(context, x, weight, false);
+  const prim::Window window = slide_over(context, spatial_shape(x), spatial_shape(weight)).window;
   return call(prim::Conv{window, checked.groups}, {checked.image, checked.weight});
 }
 

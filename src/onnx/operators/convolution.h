@@ -5,7 +5,7 @@
 namespace tensel::onnx {
 
 /// The convolution that a node describes, with no bias, in the compute dtype of `x`.
-Tensor convolve(const Context& ctx, const Tensor& x, const Tensor& weight);
+Tensor convolve(const Context& context, const Tensor& x, const Tensor& weight);
 
 /// `y` plus a value for each channel, if `bias` is defined.
 Tensor plus_channel_bias(const Tensor& y, const Tensor& bias);

@@ -45,19 +45,21 @@ float intersection_over_union(const Box& a, const Box& b) {
   return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
 }
 
-void non_max_suppression(Context& ctx) {
-  const Shape& shape = ctx.input(1).shape();
-  require_rank("NonMaxSuppression", "the scores", ctx.input(1), 3);
-  require_shape("NonMaxSuppression", "the boxes", ctx.input(0), {shape[0], shape[2], 4});
-  const auto is_given = [&](size_t i) { return ctx.has_input(i) && ctx.input(i).numel() > 0; };
-  const int64_t most = is_given(2) ? ctx.host_scalar(2).to<int64_t>() : 0;
-  const float most_overlap = is_given(3) ? ctx.host_scalar(3).to<float>() : 0;
+void non_max_suppression(Context& context) {
+  const Shape& shape = context.input(1).shape();
+  require_rank("NonMaxSuppression", "the scores", context.input(1), 3);
+  require_shape("NonMaxSuppression", "the boxes", context.input(0), {shape[0], shape[2], 4});
+  const auto is_given = [&](size_t i) {
+    return context.has_input(i) && context.input(i).numel() > 0;
+  };
+  const int64_t most = is_given(2) ? context.host_scalar(2).to<int64_t>() : 0;
+  const float most_overlap = is_given(3) ? context.host_scalar(3).to<float>() : 0;
   require<ValueError>(most_overlap >= 0 && most_overlap <= 1,
                       "iou_threshold must be in [0, 1], got {}", most_overlap);
   const bool has_least_score = is_given(4);
-  const float least_score = has_least_score ? ctx.host_scalar(4).to<float>() : 0;
-  const std::vector<Box> all_boxes = read_boxes(ctx.input(0), ctx.flag("center_point_box"));
-  const std::vector<float> all_scores = ctx.input(1).to_vector<float>();
+  const float least_score = has_least_score ? context.host_scalar(4).to<float>() : 0;
+  const std::vector<Box> all_boxes = read_boxes(context.input(0), context.flag("center_point_box"));
+  const std::vector<float> all_scores = context.input(1).to_vector<float>();
 
   std::vector<int64_t> selected;
   std::vector<int64_t> candidates;
@@ -85,7 +87,7 @@ void non_max_suppression(Context& ctx) {
       selected.insert(selected.end(), {row / shape[1], row % shape[1], candidates.back()});
     }
   }
-  ctx.set_output(tensor(selected, {std::ssize(selected) / 3, 3}, ctx.input(0).device()));
+  context.set_output(tensor(selected, {std::ssize(selected) / 3, 3}, context.input(0).device()));
 }
 
 /// The taps along one axis for `samples` places in each of the `bins` of each region, as
@@ -118,29 +120,31 @@ std::map<std::pair<int64_t, int64_t>, std::vector<int64_t>> regions_by_samples(
   return groups;
 }
 
-void roi_align(Context& ctx) {
-  const Tensor x = widened(ctx.input(0));
+void roi_align(Context& context) {
+  const Tensor x = widened(context.input(0));
   require_floating("RoiAlign", x);
   require_rank("RoiAlign", "X", x, 4);
-  require_rank("RoiAlign", "batch_indices", ctx.input(2), 1);
-  const int64_t count = ctx.input(2).size(0);
-  require_shape("RoiAlign", "rois", ctx.input(1), {count, 4});
-  const Shape bins{ctx.int_attribute("output_height", 1), ctx.int_attribute("output_width", 1)};
-  const int64_t ratio = ctx.int_attribute("sampling_ratio", 0);
+  require_rank("RoiAlign", "batch_indices", context.input(2), 1);
+  const int64_t count = context.input(2).size(0);
+  require_shape("RoiAlign", "rois", context.input(1), {count, 4});
+  const Shape bins{context.int_attribute("output_height", 1),
+                   context.int_attribute("output_width", 1)};
+  const int64_t ratio = context.int_attribute("sampling_ratio", 0);
   require<ValueError>(bins[0] > 0 && bins[1] > 0 && ratio >= 0,
                       "the output size must be positive and the ratio not negative, got {} and {}",
                       bins, ratio);
   const int64_t region_size = checked_numel("RoiAlign", {x.size(1), bins[0], bins[1]});
-  for (const int64_t image : ctx.host_ints(2)) {
+  for (const int64_t image : context.host_ints(2)) {
     require<IndexError>(image >= 0 && image < x.size(0), "a batch index must be in [0, {}), got {}",
                         x.size(0), image);
   }
-  const bool is_max = ctx.choice("mode", {"avg", "max"}) == 1;
+  const bool is_max = context.choice("mode", {"avg", "max"}) == 1;
   const bool is_half_pixel =
-      ctx.opset() >= 16 &&
-      ctx.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
-  const Tensor corners = ctx.input(1).to(x.dtype()) * ctx.float_attribute("spatial_scale", 1) -
-                         (is_half_pixel ? 0.5 : 0.0);
+      context.opset() >= 16 &&
+      context.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"}) == 0;
+  const Tensor corners =
+      context.input(1).to(x.dtype()) * context.float_attribute("spatial_scale", 1) -
+      (is_half_pixel ? 0.5 : 0.0);
   const Tensor starts = corners.slice(1, 0, 2);
   Tensor lengths = corners.slice(1, 2) - starts;
   if (!is_half_pixel) lengths = maximum(lengths, 1);
@@ -159,8 +163,8 @@ void roi_align(Context& ctx) {
       for (Tap& tap : axes[axis])
         tap = {tap.place.reshape(shapes[axis]), tap.weight.reshape(shapes[axis])};
     }
-    const Tensor samples = pixels.sample(along(index_select(ctx.input(2), 0, chosen), 0, 5), axes,
-                                         is_max ? Pixels::Join::Max : Pixels::Join::Sum);
+    const Tensor samples = pixels.sample(along(index_select(context.input(2), 0, chosen), 0, 5),
+                                         axes, is_max ? Pixels::Join::Max : Pixels::Join::Sum);
     return is_max ? amax(samples, {2, 4}) : mean(samples, {2, 4});
   };
   Tensors parts{zeros({0, bins[0], bins[1], x.size(1)}, options_of(x))};
@@ -175,7 +179,7 @@ void roi_align(Context& ctx) {
     order.insert(order.end(), regions.begin(), regions.end());
   }
   const Tensor y = index_select(cat(parts), 0, argsort(tensor(order, x.device())));
-  ctx.set_output(movedim(y, 3, 1).to(ctx.input(0).dtype()));
+  context.set_output(movedim(y, 3, 1).to(context.input(0).dtype()));
 }
 
 /// The largest values in each of `bins` parts of the pixels from `first` to `last` of `dim`. An
@@ -194,11 +198,11 @@ Tensor pool_bins(const Tensor& x, int64_t dim, float first, float last, int64_t 
   return stack(parts, dim);
 }
 
-void max_roi_pool(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const Tensor& regions = ctx.input(1);
+void max_roi_pool(Context& context) {
+  const Tensor& x = context.input(0);
+  const Tensor& regions = context.input(1);
   require_floating("MaxRoiPool", x);
-  const Shape bins = ctx.ints_attribute("pooled_shape");
+  const Shape bins = context.ints_attribute("pooled_shape");
   require<ShapeError>(x.dim() == 4 && regions.dim() == 2 && regions.size(1) == 5,
                       "the inputs must be [N, C, H, W] and [R, 5], got {} and {}", x.shape(),
                       regions.shape());
@@ -206,7 +210,7 @@ void max_roi_pool(Context& ctx) {
   require<ValueError>(
       bins.size() == 2 && std::min(bins[0], bins[1]) > 0 && std::max(bins[0], bins[1]) <= kMostBins,
       "'pooled_shape' needs two values from 1 to {}, got {}", kMostBins, bins);
-  const float scale = ctx.float_attribute("spatial_scale", 1);
+  const float scale = context.float_attribute("spatial_scale", 1);
   const std::vector<float> values = regions.to_vector<float>();
   Tensors parts{zeros({0, x.size(1), bins[0], bins[1]}, options_of(x))};
   for (size_t i = 0; i < values.size(); i += 5) {
@@ -221,7 +225,7 @@ void max_roi_pool(Context& ctx) {
     const Tensor rows = pool_bins(image, 2, corner(2), corner(4), bins[0]);
     parts.push_back(pool_bins(rows, 3, corner(1), corner(3), bins[1]));
   }
-  ctx.set_output(cat(parts));
+  context.set_output(cat(parts));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ using namespace composed;
 
 namespace {
 
-void mat_mul(Context& ctx) { ctx.set_output(matmul(ctx.input(0), ctx.input(1))); }
+void mat_mul(Context& context) { context.set_output(matmul(context.input(0), context.input(1))); }
 
 /// Integers stay exact under a whole factor.
 Tensor scaled(const Tensor& x, double factor) {
@@ -17,22 +17,24 @@ Tensor scaled(const Tensor& x, double factor) {
   return static_cast<double>(whole) == factor ? x.to(int64) * whole : x.to(float64) * factor;
 }
 
-void gemm(Context& ctx) {
-  Tensor a = widened(ctx.input(0));
-  const Tensor b = widened(ctx.input(1));
-  if (ctx.opset() < 29) require_rank("Gemm", "A", a, 2);
+void gemm(Context& context) {
+  Tensor a = widened(context.input(0));
+  const Tensor b = widened(context.input(1));
+  if (context.opset() < 29) require_rank("Gemm", "A", a, 2);
   require_rank("Gemm", "B", b, 2);
-  if (ctx.flag("transA") && a.dim() > 1) a = a.transpose(-1, -2);
-  Tensor y = scaled(matmul(a, ctx.flag("transB") ? b.t() : b), ctx.float_attribute("alpha", 1));
-  if (const double beta = ctx.float_attribute("beta", 1); ctx.has_input(2)) {
-    require_broadcasts("Gemm", "C", ctx.input(2), y.shape());
-    if (beta != 0) y = y + scaled(widened(ctx.input(2)), beta);
+  if (context.flag("transA") && a.dim() > 1) a = a.transpose(-1, -2);
+  Tensor y =
+      scaled(matmul(a, context.flag("transB") ? b.t() : b), context.float_attribute("alpha", 1));
+  if (const double beta = context.float_attribute("beta", 1); context.has_input(2)) {
+    require_broadcasts("Gemm", "C", context.input(2), y.shape());
+    if (beta != 0) y = y + scaled(widened(context.input(2)), beta);
   }
-  ctx.set_output(y.to(ctx.input(0).dtype()));
+  context.set_output(y.to(context.input(0).dtype()));
 }
 
-void run_einsum(Context& ctx) {
-  ctx.set_output(einsum(ctx.string_attribute("equation"), ctx.inputs()).to(ctx.input(0).dtype()));
+void run_einsum(Context& context) {
+  context.set_output(
+      einsum(context.string_attribute("equation"), context.inputs()).to(context.input(0).dtype()));
 }
 
 /// Swaps slice 0 of `dim` with slice `chosen`, which is [batch, 1, 1], in each matrix.
@@ -44,8 +46,8 @@ Tensor swap_with_first(const Tensor& matrices, int64_t dim, const Tensor& chosen
 
 /// Gaussian elimination with complete pivoting. A pivot is then 0 only if all that remains is,
 /// which keeps the gradient right for a singular matrix.
-void det(Context& ctx) {
-  const Tensor& x = ctx.input(0);
+void det(Context& context) {
+  const Tensor& x = context.input(0);
   require_floating("Det", x);
   require<ShapeError>(x.dim() >= 2 && x.size(-1) == x.size(-2),
                       "the input must hold square matrices, got shape {}", x.shape());
@@ -62,24 +64,25 @@ void det(Context& ctx) {
     product = product * where((row == 0) == (column == 0), top[0], -top[0]);
     rest = below[1] - below[0] / where(top[0] == 0, 1, top[0]) * top[1];
   }
-  ctx.set_output(product.reshape(batch).to(x.dtype()));
+  context.set_output(product.reshape(batch).to(x.dtype()));
 }
 
 /// One product for each group, of the rows that select it.
-void grouped_mat_mul(Context& ctx) {
-  const Tensor& x = ctx.input(0);
-  const Tensor& selections = ctx.input(2);
-  require<ShapeError>(x.dim() == 2 && ctx.input(1).dim() == 3 && selections.dim() == 2 &&
+void grouped_mat_mul(Context& context) {
+  const Tensor& x = context.input(0);
+  const Tensor& selections = context.input(2);
+  require<ShapeError>(x.dim() == 2 && context.input(1).dim() == 3 && selections.dim() == 2 &&
                           selections.size(0) == x.size(0),
                       "the inputs must be [M, K], [G, K, N] and [M, S], got {}, {} and {}",
-                      x.shape(), ctx.input(1).shape(), selections.shape());
-  const Tensor weights = ctx.flag("transB") ? ctx.input(1).transpose(1, 2) : ctx.input(1);
+                      x.shape(), context.input(1).shape(), selections.shape());
+  const Tensor weights =
+      context.flag("transB") ? context.input(1).transpose(1, 2) : context.input(1);
   const int64_t groups = weights.size(0);
   require_shape("GroupedMatMul", "the weights", weights, {groups, x.size(1), weights.size(2)});
-  const Tensor bias = ctx.optional_input(3);
+  const Tensor bias = context.optional_input(3);
   if (bias.defined()) require_shape("GroupedMatMul", "the bias", bias, {groups, weights.size(2)});
   const Shape shape{x.size(0), selections.size(1), weights.size(2)};
-  if (shape.contains(0)) return ctx.set_output(zeros(shape, options_of(x)));
+  if (shape.contains(0)) return context.set_output(zeros(shape, options_of(x)));
 
   const ValuesAndIndices sorted = sort(selections.flatten());
   const Tensor rows = index_select(x, 0, floor_divide(sorted.indices, shape[1]));
@@ -93,7 +96,7 @@ void grouped_mat_mul(Context& ctx) {
     products.push_back(linear(rows.slice(0, first, end), weights[group].t(),
                               bias.defined() ? bias[group] : Tensor()));
   }
-  ctx.set_output(index_select(cat(products), 0, argsort(sorted.indices)).reshape(shape));
+  context.set_output(index_select(cat(products), 0, argsort(sorted.indices)).reshape(shape));
 }
 
 }  // namespace

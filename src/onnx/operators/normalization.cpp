@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "core/layout.h"
-#include "onnx/operators/operator.h"
+#include "onnx/operators/arguments.h"
 #include "ops/composed/common.h"
 
 namespace tensel::onnx {
@@ -10,147 +9,148 @@ using namespace composed;
 
 namespace {
 
-double epsilon_of(const Context& ctx) { return ctx.float_attribute("epsilon", 1e-5f); }
+double epsilon_of(const Context& context) { return context.float_attribute("epsilon", 1e-5f); }
 
 /// Input 0 in the dtype that statistics are taken in, which is never narrower than `stash_type`.
-Tensor stashed_input(const Context& ctx) {
-  require_floating(ctx.op_type(), ctx.input(0));
-  const DType stash = ctx.dtype_attribute("stash_type", float32);
+Tensor stashed_input(const Context& context) {
+  require_floating(context.op_type(), context.input(0));
+  const DType stash = context.dtype_attribute("stash_type", float32);
   require<TypeError>(is_floating_point(stash), "'stash_type' must be floating-point, got {}",
                      stash);
-  return stash == float64 ? ctx.input(0).to(float64) : widened(ctx.input(0));
+  return stash == float64 ? context.input(0).to(float64) : widened(context.input(0));
 }
 
-bool is_training(const Context& ctx) {
-  if (ctx.opset() >= 14) return ctx.flag("training_mode");
-  if (ctx.opset() < 7) return !ctx.flag("is_test");
-  return ctx.wants_output(1) || ctx.wants_output(2) || ctx.wants_output(3) || ctx.wants_output(4);
+bool is_training(const Context& context) {
+  if (context.opset() >= 14) return context.flag("training_mode");
+  if (context.opset() < 7) return !context.flag("is_test");
+  return context.wants_output(1) || context.wants_output(2) || context.wants_output(3) ||
+         context.wants_output(4);
 }
 
-void batch_normalization(Context& ctx) {
-  const Tensor input = stashed_input(ctx);
+void batch_normalization(Context& context) {
+  const Tensor input = stashed_input(context);
   require<ShapeError>(input.dim() > 0, "the input needs at least one dimension");
   const Tensor x = input.dim() == 1 ? input.unsqueeze(1) : input;
   // Without `spatial`, each position has statistics of its own.
-  const Shape given = x.shape().slice(1, ctx.flag("spatial", true) ? 2 : x.dim());
+  const Shape given = x.shape().slice(1, context.flag("spatial", true) ? 2 : x.dim());
   Shape broadcast = given;
   broadcast.append(Dims::filled(x.dim() - 1 - given.size(), 1));
   const auto parameter = [&](size_t index, std::string_view name) {
-    require_shape("BatchNormalization", name, ctx.input(index), given);
-    return ctx.input(index).to(x.dtype()).reshape(broadcast);
+    require_shape("BatchNormalization", name, context.input(index), given);
+    return context.input(index).to(x.dtype()).reshape(broadcast);
   };
   const Tensor weight = parameter(1, "the scale");
   const Tensor bias = parameter(2, "the bias");
   const Tensor running[] = {parameter(3, "the mean"), parameter(4, "the variance")};
 
   Tensor y;
-  if (is_training(ctx)) {
-    Dims dims = row_major_order(x.dim()).slice(given.size() + 1, x.dim());
+  if (is_training(context)) {
+    Dims dims = first_axes(x.dim()).slice(given.size() + 1, x.dim());
     dims.insert(0, 0);
     const Tensor center = mean(x, dims, true);
     const Tensor centered = x - center;
     const Tensor current[] = {center, mean(square(centered), dims, true)};
-    y = addcmul(bias, centered, weight * rsqrt(current[1] + epsilon_of(ctx)));
+    y = addcmul(bias, centered, weight * rsqrt(current[1] + epsilon_of(context)));
     for (size_t i = 0; i < 2; ++i) {
-      const DType dtype = ctx.input(3 + i).dtype();
-      const Tensor moved = lerp(current[i], running[i], ctx.float_attribute("momentum", 0.9f));
-      ctx.set_output(1 + i, moved.reshape(given).to(dtype));
-      ctx.set_output(3 + i, current[i].reshape(given).to(dtype));
+      const DType dtype = context.input(3 + i).dtype();
+      const Tensor moved = lerp(current[i], running[i], context.float_attribute("momentum", 0.9f));
+      context.set_output(1 + i, moved.reshape(given).to(dtype));
+      context.set_output(3 + i, current[i].reshape(given).to(dtype));
     }
   } else {
     // These two depend on the weights alone, so that a plan computes them once.
-    const Tensor scale = weight * rsqrt(running[1] + epsilon_of(ctx));
+    const Tensor scale = weight * rsqrt(running[1] + epsilon_of(context));
     const Tensor shift = bias - running[0] * scale;
     y = addcmul(shift, x, scale);
   }
-  ctx.set_output((input.dim() == 1 ? y.squeeze(1) : y).to(ctx.input(0).dtype()));
+  context.set_output((input.dim() == 1 ? y.squeeze(1) : y).to(context.input(0).dtype()));
 }
 
-void instance_normalization(Context& ctx) {
-  const Tensor& x = ctx.input(0);
+void instance_normalization(Context& context) {
+  const Tensor& x = context.input(0);
   require<ShapeError>(x.dim() >= 3, "the input must be [N, C, spatial...], got {}", x.shape());
-  ctx.set_output(
-      group_norm(x, std::max<int64_t>(x.size(1), 1), ctx.input(1), ctx.input(2), epsilon_of(ctx)));
+  context.set_output(group_norm(x, std::max<int64_t>(x.size(1), 1), context.input(1),
+                                context.input(2), epsilon_of(context)));
 }
 
-void group_normalization(Context& ctx) {
-  const Tensor x = stashed_input(ctx);
-  const int64_t groups = ctx.int_attribute("num_groups");
+void group_normalization(Context& context) {
+  const Tensor x = stashed_input(context);
+  const int64_t groups = context.int_attribute("num_groups");
   require<ShapeError>(x.dim() >= 2 && groups > 0 && x.size(1) % groups == 0,
                       "'num_groups' must divide the channels, got {} for shape {}", groups,
                       x.shape());
   // Before version 21 there is a scale and a bias for each group.
   const auto per_channel = [&](const Tensor& values) {
-    if (ctx.opset() >= 21) return values;
+    if (context.opset() >= 21) return values;
     require_shape("GroupNormalization", "the scale and the bias", values, {groups});
     return repeat_interleave(values, x.size(1) / groups);
   };
-  ctx.set_output(
-      group_norm(x, groups, per_channel(ctx.input(1)), per_channel(ctx.input(2)), epsilon_of(ctx))
-          .to(ctx.input(0).dtype()));
+  context.set_output(group_norm(x, groups, per_channel(context.input(1)),
+                                per_channel(context.input(2)), epsilon_of(context))
+                         .to(context.input(0).dtype()));
 }
 
 /// Layer and RMS normalisation. The kernel takes a scale and a bias of the normalised shape;
 /// those that only broadcast are applied after it.
-void trailing_normalization(Context& ctx) {
-  const bool is_centered = ctx.op_type() == "LayerNormalization";
-  const Tensor x = stashed_input(ctx);
-  const int64_t axis = normalize_dim("axis", ctx.int_attribute("axis", -1), x.dim());
+void trailing_normalization(Context& context) {
+  const bool is_centered = context.op_type() == "LayerNormalization";
+  const Tensor x = stashed_input(context);
+  const int64_t axis = axis_attribute(context, x.dim(), -1);
   const Shape trailing = x.shape().slice(axis, x.dim());
-  const Tensor weight = ctx.input(1).to(x.dtype());
-  const Tensor bias = ctx.has_input(2) ? ctx.input(2).to(x.dtype()) : Tensor();
+  const Tensor weight = context.input(1).to(x.dtype());
+  const Tensor bias = context.has_input(2) ? context.input(2).to(x.dtype()) : Tensor();
   const auto normalized = [&](const Tensor& scale, const Tensor& shift) {
-    return is_centered ? layer_norm(x, trailing, scale, shift, epsilon_of(ctx))
-                       : rms_norm(x, trailing, scale, epsilon_of(ctx));
+    return is_centered ? layer_norm(x, trailing, scale, shift, epsilon_of(context))
+                       : rms_norm(x, trailing, scale, epsilon_of(context));
   };
   Tensor y;
   if (weight.shape() == trailing && (!bias.defined() || bias.shape() == trailing)) {
     y = normalized(weight, bias);
   } else {
-    require_broadcasts(ctx.op_type(), "the scale", weight, x.shape());
-    if (bias.defined()) require_broadcasts(ctx.op_type(), "the bias", bias, x.shape());
+    require_broadcasts(context.op_type(), "the scale", weight, x.shape());
+    if (bias.defined()) require_broadcasts(context.op_type(), "the bias", bias, x.shape());
     y = bias.defined() ? addcmul(bias, normalized({}, {}), weight) : normalized({}, {}) * weight;
   }
-  ctx.set_output(y.to(ctx.input(is_centered ? 0 : 1).dtype()));
+  context.set_output(y.to(context.input(is_centered ? 0 : 1).dtype()));
 
-  const Dims dims = row_major_order(x.dim()).slice(axis, x.dim());
-  const DType stash = ctx.dtype_attribute("stash_type", float32);
-  if (ctx.wants_output(1)) ctx.set_output(1, mean(x, dims, true).to(stash));
-  if (ctx.wants_output(2))
-    ctx.set_output(2, rsqrt(var(x, dims, 0, true) + epsilon_of(ctx)).to(stash));
+  const Dims dims = first_axes(x.dim()).slice(axis, x.dim());
+  const DType stash = context.dtype_attribute("stash_type", float32);
+  if (context.wants_output(1)) context.set_output(1, mean(x, dims, true).to(stash));
+  if (context.wants_output(2))
+    context.set_output(2, rsqrt(var(x, dims, 0, true) + epsilon_of(context)).to(stash));
 }
 
-void lp_normalization(Context& ctx) {
-  const int64_t p = ctx.int_attribute("p", 2);
+void lp_normalization(Context& context) {
+  const int64_t p = context.int_attribute("p", 2);
   require<ValueError>(p == 1 || p == 2, "'p' must be 1 or 2, got {}", p);
-  const Tensor x = stashed_input(ctx);
-  const Tensor length = norm(x, static_cast<double>(p), ctx.int_attribute("axis", -1), true);
-  ctx.set_output((x / where(length == 0, 1, length)).to(ctx.input(0).dtype()));
+  const Tensor x = stashed_input(context);
+  const Tensor length = norm(x, static_cast<double>(p), context.int_attribute("axis", -1), true);
+  context.set_output((x / where(length == 0, 1, length)).to(context.input(0).dtype()));
 }
 
-void mean_variance_normalization(Context& ctx) {
-  const Tensor x = stashed_input(ctx);
-  const Dims dims = ctx.has_attribute("axes") ? Dims(ctx.ints_attribute("axes")) : Dims{0, 2, 3};
-  const Tensor spread = stddev(x, dims, 0, true) + ctx.float_attribute("epsilon", 1e-9f);
-  ctx.set_output(((x - mean(x, dims, true)) / spread).to(ctx.input(0).dtype()));
+void mean_variance_normalization(Context& context) {
+  const Tensor x = stashed_input(context);
+  const Dims dims =
+      context.has_attribute("axes") ? Dims(context.ints_attribute("axes")) : Dims{0, 2, 3};
+  const Tensor spread = stddev(x, dims, 0, true) + context.float_attribute("epsilon", 1e-9f);
+  context.set_output(((x - mean(x, dims, true)) / spread).to(context.input(0).dtype()));
 }
 
-void lrn(Context& ctx) {
-  const Tensor x = stashed_input(ctx);
-  const int64_t size = ctx.int_attribute("size");
+void lrn(Context& context) {
+  const Tensor x = stashed_input(context);
+  const int64_t size = context.int_attribute("size");
   require<ValueError>(size > 0, "'size' must be positive, got {}", size);
   require<ShapeError>(x.dim() >= 2, "the input must be [N, C, ...], got {}", x.shape());
   const int64_t channels = x.size(1);
   const int64_t before = std::min((size - 1) / 2, channels);
   const int64_t after = std::min(size / 2, channels);
-  std::vector<int64_t> amounts(2 * (x.dim() - 2));
-  amounts.insert(amounts.end(), {before, after});
-  const Tensor squares = constant_pad(square(x), amounts);
+  const Tensor squares = pad_axis(square(x), 1, before, after);
   Tensor sums = squares.narrow(1, 0, channels);
   for (int64_t i = 1; i <= before + after; ++i) sums = sums + squares.narrow(1, i, channels);
-  const double rate = ctx.float_attribute("alpha", 1e-4f) / static_cast<double>(size);
-  const Tensor base = addcmul(ctx.float_attribute("bias", 1), sums, rate);
-  ctx.set_output((x * pow(base, -ctx.float_attribute("beta", 0.75f))).to(ctx.input(0).dtype()));
+  const double rate = context.float_attribute("alpha", 1e-4f) / static_cast<double>(size);
+  const Tensor base = addcmul(context.float_attribute("bias", 1), sums, rate);
+  context.set_output(
+      (x * pow(base, -context.float_attribute("beta", 0.75f))).to(context.input(0).dtype()));
 }
 
 }  // namespace

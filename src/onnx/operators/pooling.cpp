@@ -10,12 +10,12 @@ using namespace composed;
 
 namespace {
 
-Sliding pool_sliding(const Context& ctx, const Tensor& x) {
-  return slide_over(ctx, checked_spatial_shape(x), ctx.ints_attribute("kernel_shape"));
+Sliding pool_sliding(const Context& context, const Tensor& x) {
+  return slide_over(context, checked_spatial_shape(x), context.ints_attribute("kernel_shape"));
 }
 
-Tensor checked_image(const Context& ctx, const Tensor& x) {
-  return batched_image(ctx.op_type(), x, checked_spatial_shape(x).size());
+Tensor checked_image(const Context& context, const Tensor& x) {
+  return batched_image(context.op_type(), x, checked_spatial_shape(x).size());
 }
 
 /// Turns row-major positions in an array of `sizes` into column-major ones.
@@ -28,24 +28,24 @@ Tensor to_column_major(Tensor positions, const Shape& sizes) {
   return result;
 }
 
-void max_pool(Context& ctx) {
-  const Tensor& x = ctx.input(0);
+void max_pool(Context& context) {
+  const Tensor& x = context.input(0);
   const bool is_byte = x.dtype() == int8 || x.dtype() == uint8;
-  const Tensor image = channels_last(checked_image(ctx, is_byte ? x.to(float32) : x));
-  const prim::Window window = pool_sliding(ctx, x).window;
+  const Tensor image = channels_last(checked_image(context, is_byte ? x.to(float32) : x));
+  const prim::Window window = pool_sliding(context, x).window;
   const int64_t pixels = window.input.product();
   require<ShapeError>(pixels <= std::numeric_limits<int32_t>::max(),
                       "an image may have at most 2^31 - 1 positions, got {}", window.input);
-  const int64_t order = ctx.int_attribute("storage_order", 0);
+  const int64_t order = context.int_attribute("storage_order", 0);
   require<ValueError>(order == 0 || order == 1, "'storage_order' must be 0 or 1, got {}", order);
   const Tensors results = call_many(prim::MaxPool{window}, std::span(&image, 1), 2);
-  ctx.set_output(results[0].to(x.dtype()));
-  if (!ctx.wants_output(1)) return;
+  context.set_output(results[0].to(x.dtype()));
+  if (!context.wants_output(1)) return;
   Shape planes = x.shape().slice(0, 2);
   planes.append(Dims::filled(window.input.size(), 1));
   const Tensor positions = results[1].to(int64);
-  ctx.set_output(1, arange(planes.product(), x.device()).reshape(planes) * pixels +
-                        (order == 1 ? to_column_major(positions, window.input) : positions));
+  context.set_output(1, arange(planes.product(), x.device()).reshape(planes) * pixels +
+                            (order == 1 ? to_column_major(positions, window.input) : positions));
 }
 
 Tensor window_sums(const Tensor& image, const prim::Window& window) {
@@ -71,49 +71,51 @@ Tensor window_sizes(Sliding sliding, bool counts_padding, const Tensor& like) {
   return maximum(window_sums(ones(shape, options_of(like)), window), 1);
 }
 
-void average_pool(Context& ctx) {
-  const Tensor image = checked_image(ctx, ctx.input(0));
-  const Sliding sliding = pool_sliding(ctx, image);
-  const Tensor sizes = window_sizes(sliding, ctx.flag("count_include_pad"), image);
-  ctx.set_output((window_sums(image, sliding.window) / sizes).to(ctx.input(0).dtype()));
+void average_pool(Context& context) {
+  const Tensor image = checked_image(context, context.input(0));
+  const Sliding sliding = pool_sliding(context, image);
+  const Tensor sizes = window_sizes(sliding, context.flag("count_include_pad"), image);
+  context.set_output((window_sums(image, sliding.window) / sizes).to(context.input(0).dtype()));
 }
 
-double norm_order(const Context& ctx) {
-  const int64_t p = ctx.int_attribute("p", 2);
+double norm_order(const Context& context) {
+  const int64_t p = context.int_attribute("p", 2);
   require<ValueError>(p > 0, "'p' must be positive, got {}", p);
   return static_cast<double>(p);
 }
 
-void lp_pool(Context& ctx) {
-  const Tensor image = checked_image(ctx, ctx.input(0));
-  const double p = norm_order(ctx);
-  const Tensor sums = window_sums(pow(abs(image), p), pool_sliding(ctx, image).window);
+void lp_pool(Context& context) {
+  const Tensor image = checked_image(context, context.input(0));
+  const double p = norm_order(context);
+  const Tensor sums = window_sums(pow(abs(image), p), pool_sliding(context, image).window);
   // The root has no finite slope at 0.
   const Tensor is_zero = sums == 0;
-  ctx.set_output(where(is_zero, 0, pow(where(is_zero, 1, sums), 1 / p)).to(ctx.input(0).dtype()));
+  context.set_output(
+      where(is_zero, 0, pow(where(is_zero, 1, sums), 1 / p)).to(context.input(0).dtype()));
 }
 
 Dims spatial_dims(const Tensor& x) {
   return row_major_order(checked_spatial_shape(x).size() + 2).slice(2, x.dim());
 }
 
-void global_average_pool(Context& ctx) {
-  ctx.set_output(mean(ctx.input(0), spatial_dims(ctx.input(0)), true));
+void global_average_pool(Context& context) {
+  context.set_output(mean(context.input(0), spatial_dims(context.input(0)), true));
 }
 
-void global_max_pool(Context& ctx) {
-  ctx.set_output(amax(ctx.input(0), spatial_dims(ctx.input(0)), true));
+void global_max_pool(Context& context) {
+  context.set_output(amax(context.input(0), spatial_dims(context.input(0)), true));
 }
 
-void global_lp_pool(Context& ctx) {
-  ctx.set_output(norm(ctx.input(0), norm_order(ctx), spatial_dims(ctx.input(0)), true));
+void global_lp_pool(Context& context) {
+  context.set_output(
+      norm(context.input(0), norm_order(context), spatial_dims(context.input(0)), true));
 }
 
-void max_unpool(Context& ctx) {
-  const Tensor& x = ctx.input(0);
+void max_unpool(Context& context) {
+  const Tensor& x = context.input(0);
   const Shape sizes = checked_spatial_shape(x);
-  require_shape("MaxUnpool", "the indices", ctx.input(1), x.shape());
-  const auto [window, after] = read_sliding(ctx, ctx.ints_attribute("kernel_shape"));
+  require_shape("MaxUnpool", "the indices", context.input(1), x.shape());
+  const auto [window, after] = read_sliding(context, context.ints_attribute("kernel_shape"));
   require<ShapeError>(window.kernel.size() == sizes.size(),
                       "'kernel_shape' needs {} values, got {}", sizes.size(), window.kernel);
   Shape shape = x.shape();
@@ -121,11 +123,11 @@ void max_unpool(Context& ctx) {
     shape[axis + 2] = (sizes[axis] - 1) * window.stride[axis] + window.kernel[axis] -
                       window.before[axis] - after[axis];
   }
-  if (ctx.has_input(2)) shape = ctx.host_ints(2);
+  if (context.has_input(2)) shape = context.host_ints(2);
   require<ShapeError>(shape.size() == x.shape().size(), "the output shape needs {} values, got {}",
                       x.dim(), shape);
   const Tensor empty = zeros({checked_numel("MaxUnpool", shape)}, options_of(x));
-  ctx.set_output(scatter(empty, 0, ctx.input(1).flatten(), x.flatten()).reshape(shape));
+  context.set_output(scatter(empty, 0, context.input(1).flatten(), x.flatten()).reshape(shape));
 }
 
 }  // namespace

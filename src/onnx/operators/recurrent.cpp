@@ -17,19 +17,19 @@ enum class Cell : uint8_t { Rnn = 1, Gru = 3, Lstm = 4 };
 using State = LstmState;
 
 /// The activations of each direction in turn. Each takes the next alpha and beta that it needs.
-std::vector<Activation> activations_of(const Context& ctx, Cell cell, size_t directions) {
+std::vector<Activation> activations_of(const Context& context, Cell cell, size_t directions) {
   const std::vector<std::string> defaults =
       cell == Cell::Rnn   ? std::vector<std::string>{"Tanh"}
       : cell == Cell::Gru ? std::vector<std::string>{"Sigmoid", "Tanh"}
                           : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
   const size_t count = directions * defaults.size();
-  const std::vector<std::string> names = ctx.strings_attribute("activations");
+  const std::vector<std::string> names = context.strings_attribute("activations");
   // The default of an RNN names two, whatever the direction.
   require<ValueError>(
       names.empty() || names.size() == count || (cell == Cell::Rnn && names.size() == 2),
       "'activations' needs {} names, got {}", count, names.size());
-  const std::vector<float> alphas = ctx.floats_attribute("activation_alpha");
-  const std::vector<float> betas = ctx.floats_attribute("activation_beta");
+  const std::vector<float> alphas = context.floats_attribute("activation_alpha");
+  const std::vector<float> betas = context.floats_attribute("activation_beta");
   auto alpha = alphas.begin();
   auto beta = betas.begin();
   std::vector<Activation> activations;
@@ -45,24 +45,25 @@ std::vector<Activation> activations_of(const Context& ctx, Cell cell, size_t dir
 /// One direction of a layer, in the working dtype.
 class Direction {
  public:
-  Direction(const Context& ctx, Cell cell, int64_t index, std::span<const Activation> activations)
+  Direction(const Context& context, Cell cell, int64_t index,
+            std::span<const Activation> activations)
       : cell_(cell),
         activations_(activations),
-        input_weight_(widened(ctx.input(1)[index])),
-        weight_(widened(ctx.input(2)[index])),
+        input_weight_(widened(context.input(1)[index])),
+        weight_(widened(context.input(2)[index])),
         hidden_(weight_.size(1)),
-        couples_gates_(ctx.flag("input_forget")),
-        resets_product_(ctx.flag("linear_before_reset")) {
-    if (ctx.has_attribute("clip")) {
-      clip_ = ctx.float_attribute("clip");
+        couples_gates_(context.flag("input_forget")),
+        resets_product_(context.flag("linear_before_reset")) {
+    if (context.has_attribute("clip")) {
+      clip_ = context.float_attribute("clip");
       require<ValueError>(*clip_ > 0, "'clip' must be positive, got {}", *clip_);
     }
-    if (ctx.has_input(3)) {
-      const Tensors biases = chunk(widened(ctx.input(3)[index]), 2);
+    if (context.has_input(3)) {
+      const Tensors biases = chunk(widened(context.input(3)[index]), 2);
       input_bias_ = resets_product_ ? biases[0] : biases[0] + biases[1];
       if (resets_product_) bias_ = biases[1];
     }
-    if (ctx.has_input(7)) peepholes_ = split(widened(ctx.input(7)[index]), hidden_);
+    if (context.has_input(7)) peepholes_ = split(widened(context.input(7)[index]), hidden_);
     if (cell == Cell::Gru && !resets_product_) {
       candidate_weight_ = weight_.slice(0, 2 * hidden_);
       weight_ = weight_.slice(0, 0, 2 * hidden_);
@@ -147,26 +148,26 @@ Tensor active_steps(const Tensor& lengths, int64_t steps) {
   return along(arange(steps, lengths.device()), 0, 3) < checked.unsqueeze(1);
 }
 
-void recurrent(Context& ctx, Cell cell) {
-  const std::string& name = ctx.op_type();
-  const int64_t layout = ctx.int_attribute("layout", 0);
+void recurrent(Context& context, Cell cell) {
+  const std::string& name = context.op_type();
+  const int64_t layout = context.int_attribute("layout", 0);
   require<ValueError>(layout == 0 || layout == 1, "'layout' must be 0 or 1, got {}", layout);
   const auto laid_out = [&](const Tensor& x) { return layout == 1 ? x.transpose(0, 1) : x; };
-  const size_t mode = ctx.choice("direction", {"forward", "reverse", "bidirectional"});
+  const size_t mode = context.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = mode == 2 ? 2 : 1;
 
-  require_floating(name, ctx.input(0));
-  require_rank(name, "X", ctx.input(0), 3);
-  require_rank(name, "R", ctx.input(2), 3);
-  const DType dtype = ctx.input(0).dtype();
-  const Tensor x = widened(laid_out(ctx.input(0)));
-  const int64_t hidden = ctx.input(2).size(2);
-  require<ShapeError>(hidden > 0 && hidden == ctx.int_attribute("hidden_size", hidden),
+  require_floating(name, context.input(0));
+  require_rank(name, "X", context.input(0), 3);
+  require_rank(name, "R", context.input(2), 3);
+  const DType dtype = context.input(0).dtype();
+  const Tensor x = widened(laid_out(context.input(0)));
+  const int64_t hidden = context.input(2).size(2);
+  require<ShapeError>(hidden > 0 && hidden == context.int_attribute("hidden_size", hidden),
                       "'hidden_size' must be positive and agree with R, got {} and shape {}",
-                      ctx.int_attribute("hidden_size", hidden), ctx.input(2).shape());
+                      context.int_attribute("hidden_size", hidden), context.input(2).shape());
   const int64_t rows = static_cast<int64_t>(cell) * hidden;
   const auto check = [&](size_t index, std::string_view input, const Shape& shape) {
-    if (ctx.has_input(index)) require_shape(name, input, ctx.input(index), shape);
+    if (context.has_input(index)) require_shape(name, input, context.input(index), shape);
   };
   const Shape state_shape =
       layout == 1 ? Shape{x.size(1), directions, hidden} : Shape{directions, x.size(1), hidden};
@@ -178,18 +179,19 @@ void recurrent(Context& ctx, Cell cell) {
   check(6, "initial_c", state_shape);
   check(7, "P", {directions, 3 * hidden});
 
-  const Tensor is_active = ctx.has_input(4) ? active_steps(ctx.input(4), x.size(0)) : Tensor();
-  const std::vector<Activation> activations = activations_of(ctx, cell, directions);
+  const Tensor is_active =
+      context.has_input(4) ? active_steps(context.input(4), x.size(0)) : Tensor();
+  const std::vector<Activation> activations = activations_of(context, cell, directions);
   const size_t share = activations.size() / directions;
   Tensors sequences;
   Tensors last_h;
   Tensors last_c;
   for (int64_t i = 0; i < directions; ++i) {
     const auto initial = [&](size_t index) {
-      return ctx.has_input(index) ? laid_out(ctx.input(index))[i].to(x.dtype())
-                                  : zeros({x.size(1), hidden}, options_of(x));
+      return context.has_input(index) ? laid_out(context.input(index))[i].to(x.dtype())
+                                      : zeros({x.size(1), hidden}, options_of(x));
     };
-    const Direction direction(ctx, cell, i, std::span(activations).subspan(i * share, share));
+    const Direction direction(context, cell, i, std::span(activations).subspan(i * share, share));
     State state{initial(5), cell == Cell::Lstm ? initial(6) : Tensor()};
     sequences.push_back(run_direction(direction, x, is_active, mode == 1 || i == 1, state));
     last_h.push_back(state.h);
@@ -197,21 +199,22 @@ void recurrent(Context& ctx, Cell cell) {
   }
   // The directions lie side by side within a sample, as the next layer wants them.
   const Tensor y = directions == 1 ? sequences[0].unsqueeze(2) : stack(sequences, 2);
-  ctx.set_output((layout == 1 ? y.transpose(0, 1) : y.transpose(1, 2)).to(dtype));
-  if (ctx.wants_output(1)) ctx.set_output(1, stack(last_h, layout).to(dtype));
-  if (cell == Cell::Lstm && ctx.wants_output(2)) ctx.set_output(2, stack(last_c, layout).to(dtype));
+  context.set_output((layout == 1 ? y.transpose(0, 1) : y.transpose(1, 2)).to(dtype));
+  if (context.wants_output(1)) context.set_output(1, stack(last_h, layout).to(dtype));
+  if (cell == Cell::Lstm && context.wants_output(2))
+    context.set_output(2, stack(last_c, layout).to(dtype));
 }
 
 }  // namespace
 
 Operators recurrent_operators() {
   static constexpr Operator kTable[] = {
-      {"RNN", 1, [](Context& ctx) { recurrent(ctx, Cell::Rnn); }, "xxxxss",
+      {"RNN", 1, [](Context& context) { recurrent(context, Cell::Rnn); }, "xxxxss",
        "activation_alpha activation_beta activations clip direction hidden_size layout"},
-      {"GRU", 3, [](Context& ctx) { recurrent(ctx, Cell::Gru); }, "xxxxss",
+      {"GRU", 3, [](Context& context) { recurrent(context, Cell::Gru); }, "xxxxss",
        "activation_alpha activation_beta activations clip direction hidden_size layout "
        "linear_before_reset"},
-      {"LSTM", 1, [](Context& ctx) { recurrent(ctx, Cell::Lstm); }, "xxxxsssx",
+      {"LSTM", 1, [](Context& context) { recurrent(context, Cell::Lstm); }, "xxxxsssx",
        "activation_alpha activation_beta activations clip direction hidden_size layout "
        "input_forget"},
   };

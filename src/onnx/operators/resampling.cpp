@@ -18,15 +18,16 @@ Tensor reflected(const Tensor& places, int64_t size, bool aligns_corners) {
   return where(phase <= span, phase, 2 * span - phase) + low;
 }
 
-void grid_sample(Context& ctx) {
+void grid_sample(Context& context) {
   enum Mode : uint8_t { kLinear, kNearest, kCubic };
   enum Padding : uint8_t { kZeros, kBorder, kReflection };
-  const size_t mode = ctx.opset() < 20 ? ctx.choice("mode", {"bilinear", "nearest", "bicubic"})
-                                       : ctx.choice("mode", {"linear", "nearest", "cubic"});
-  const size_t padding = ctx.choice("padding_mode", {"zeros", "border", "reflection"});
-  const bool aligns_corners = ctx.flag("align_corners");
-  const Tensor& x = ctx.input(0);
-  const Tensor grid = widened(ctx.input(1));
+  const size_t mode = context.opset() < 20
+                          ? context.choice("mode", {"bilinear", "nearest", "bicubic"})
+                          : context.choice("mode", {"linear", "nearest", "cubic"});
+  const size_t padding = context.choice("padding_mode", {"zeros", "border", "reflection"});
+  const bool aligns_corners = context.flag("align_corners");
+  const Tensor& x = context.input(0);
+  const Tensor grid = widened(context.input(1));
   const Shape sizes = checked_spatial_shape(x);
   const int64_t rank = std::ssize(sizes);
   require_floating("GridSample", grid);
@@ -50,12 +51,12 @@ void grid_sample(Context& ctx) {
   const Pixels pixels(is_integer_blend ? x.to(float64) : widened(x),
                       padding == kZeros ? Pixels::Outside::Zero : Pixels::Outside::Edge);
   const Tensor y = pixels.sample(along(arange(x.size(0), x.device()), 0, rank + 1), axes);
-  ctx.set_output(movedim(y, -1, 1).to(x.dtype()));
+  context.set_output(movedim(y, -1, 1).to(x.dtype()));
 }
 
-void affine_grid(Context& ctx) {
-  const Tensor theta = widened(ctx.input(0));
-  const Shape size = ctx.host_ints(1);
+void affine_grid(Context& context) {
+  const Tensor theta = widened(context.input(0));
+  const Shape size = context.host_ints(1);
   require_floating("AffineGrid", theta);
   require<ShapeError>(size.size() == 4 || size.size() == 5, "the size needs 4 or 5 values, got {}",
                       size);
@@ -69,12 +70,13 @@ void affine_grid(Context& ctx) {
   Tensor grid = columns.back().reshape(each_image);
   for (int64_t axis = 0; axis < rank; ++axis) {
     const int64_t count = size[axis + 2];
-    const double end =
-        ctx.flag("align_corners") ? 1 : 1 - 1 / static_cast<double>(std::max<int64_t>(count, 1));
+    const double end = context.flag("align_corners")
+                           ? 1
+                           : 1 - 1 / static_cast<double>(std::max<int64_t>(count, 1));
     const Tensor line = along(linspace(-end, end, count, options_of(theta)), axis + 1, rank + 2);
     grid = addcmul(grid, line, columns[rank - 1 - axis].reshape(each_image));
   }
-  ctx.set_output(grid.to(ctx.input(0).dtype()));
+  context.set_output(grid.to(context.input(0).dtype()));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/layout.h"
+#include "onnx/operators/arguments.h"
 #include "onnx/operators/quantization.h"
 #include "onnx/operators/sampling.h"
 #include "ops/composed/common.h"
@@ -68,20 +68,20 @@ std::vector<Axis> axes_from_scales(const Tensor& x, const Dims& dims,
   return axes;
 }
 
-std::vector<Axis> axes_from_sizes(const Context& ctx, const Dims& dims, const Shape& sizes) {
+std::vector<Axis> axes_from_sizes(const Context& context, const Dims& dims, const Shape& sizes) {
   require<ShapeError>(sizes.size() == dims.size(), "there must be {} sizes, got {}", dims.size(),
                       sizes);
   checked_numel("Resize", sizes);
   std::vector<Axis> axes;
   for (size_t i = 0; i < dims.size(); ++i) {
-    const int64_t size = ctx.input(0).size(dims[i]);
+    const int64_t size = context.input(0).size(dims[i]);
     require<ShapeError>(size > 0 || sizes[i] == 0, "an empty dimension cannot grow to {}",
                         sizes[i]);
     axes.push_back({dims[i], size, sizes[i], size > 0 ? static_cast<double>(sizes[i]) : 1,
                     static_cast<double>(std::max<int64_t>(size, 1))});
   }
   const size_t policy =
-      ctx.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+      context.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == 0) return axes;
   const Axis chosen = policy == 1 ? std::ranges::min(axes, {}, &Axis::scale)
                                   : std::ranges::max(axes, {}, &Axis::scale);
@@ -197,50 +197,51 @@ Tensor resized(const Tensor& x, std::vector<Axis> axes, const Method& method, do
 
 }  // namespace
 
-void resize(Context& ctx) {
+void resize(Context& context) {
   const Method method{
-      static_cast<Filter>(ctx.choice("mode", {"nearest", "linear", "cubic"})),
-      static_cast<Mapping>(
-          ctx.choice("coordinate_transformation_mode",
-                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                      "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"})),
-      static_cast<Rounding>(
-          ctx.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
-      ctx.float_attribute("cubic_coeff_a", -0.75f),
-      ctx.flag("antialias"),
-      ctx.flag("exclude_outside")};
-  const Tensor& x = ctx.input(0);
+      static_cast<Filter>(context.choice("mode", {"nearest", "linear", "cubic"})),
+      static_cast<Mapping>(context.choice(
+          "coordinate_transformation_mode",
+          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+           "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"})),
+      static_cast<Rounding>(context.choice(
+          "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+      context.float_attribute("cubic_coeff_a", -0.75f),
+      context.flag("antialias"),
+      context.flag("exclude_outside")};
+  const Tensor& x = context.input(0);
   require<ShapeError>(x.dim() > 0, "the input needs at least one dimension");
-  Dims dims = ctx.ints_attribute("axes");
-  normalize_dims("axes", dims, x.dim());
-  for (int64_t& dim : dims) dim = normalize_dim("axes", dim, x.dim());
-  if (dims.empty()) dims = row_major_order(x.dim());
+  Dims dims = resolve_axes(context.ints_attribute("axes"), x.dim());
+  if (dims.empty()) dims = first_axes(x.dim());
 
-  const auto is_given = [&](size_t i) { return ctx.has_input(i) && ctx.input(i).numel() > 0; };
+  const auto is_given = [&](size_t i) {
+    return context.has_input(i) && context.input(i).numel() > 0;
+  };
   require<ValueError>(is_given(2) != is_given(3), "either scales or sizes must be given");
-  std::vector<Axis> axes = is_given(2) ? axes_from_scales(x, dims, ctx.host_floats(2))
-                                       : axes_from_sizes(ctx, dims, ctx.host_ints(3));
+  std::vector<Axis> axes = is_given(2) ? axes_from_scales(x, dims, context.host_floats(2))
+                                       : axes_from_sizes(context, dims, context.host_ints(3));
   if (method.mapping == Mapping::CropAndResize) {
     const int64_t count = std::ssize(axes);
-    require_shape("Resize", "roi", ctx.input(1), {2 * count});
-    const Tensor region = ctx.input(1).to(float64);
+    require_shape("Resize", "roi", context.input(1), {2 * count});
+    const Tensor region = context.input(1).to(float64);
     for (int64_t i = 0; i < count; ++i) {
       axes[i].start = region[i];
       axes[i].end = region[count + i];
     }
   }
-  ctx.set_output(
-      resized(x, std::move(axes), method, ctx.float_attribute("extrapolation_value", 0)));
+  context.set_output(
+      resized(x, std::move(axes), method, context.float_attribute("extrapolation_value", 0)));
 }
 
-void upsample(Context& ctx) {
-  const Method method{static_cast<Filter>(ctx.choice("mode", {"nearest", "linear"})),
+void upsample(Context& context) {
+  const Method method{static_cast<Filter>(context.choice("mode", {"nearest", "linear"})),
                       Mapping::Asymmetric, Rounding::TowardTheSmallerImage};
-  const std::vector<float> declared = ctx.floats_attribute("scales");
-  const std::vector<double> scales =
-      ctx.opset() < 9 ? std::vector<double>(declared.begin(), declared.end()) : ctx.host_floats(1);
-  const Tensor& x = ctx.input(0);
-  ctx.set_output(resized(x, axes_from_scales(x, row_major_order(x.dim()), scales), method, 0));
+  const std::vector<float> declared = context.floats_attribute("scales");
+  const std::vector<double> scales = context.opset() < 9
+                                         ? std::vector<double>(declared.begin(), declared.end())
+                                         : context.host_floats(1);
+  const Tensor& x = context.input(0);
+  context.set_output(resized(x, axes_from_scales(x, first_axes(x.dim()), scales), method, 0));
 }
 
 }  // namespace tensel::onnx

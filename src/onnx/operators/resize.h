@@ -5,9 +5,9 @@
 namespace tensel::onnx {
 
 /// Resize from version 11 on.
-void resize(Context& ctx);
+void resize(Context& context);
 
 /// Upsample, and Resize at version 10.
-void upsample(Context& ctx);
+void upsample(Context& context);
 
 }  // namespace tensel::onnx

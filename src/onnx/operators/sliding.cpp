@@ -7,21 +7,22 @@
 
 namespace tensel::onnx {
 
-AutoPad auto_pad_of(const Context& ctx) {
-  const auto mode =
-      static_cast<AutoPad>(ctx.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
+AutoPad auto_pad_of(const Context& context) {
+  const auto mode = static_cast<AutoPad>(
+      context.choice("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"}));
   require<ValueError>(mode == AutoPad::NotSet ||
-                          std::ranges::all_of(ctx.ints_attribute("pads"), std::logical_not<>()),
+                          std::ranges::all_of(context.ints_attribute("pads"), std::logical_not<>()),
                       "'pads' and 'auto_pad' cannot be used together");
   return mode;
 }
 
-Dims spatial_attribute(const Context& ctx, std::string_view name, size_t count, int64_t minimum) {
-  const Dims values = ctx.ints_attribute(name);
+Dims spatial_attribute(const Context& context, std::string_view name, size_t count,
+                       int64_t minimum) {
+  const Dims values = context.ints_attribute(name);
   if (values.empty()) return Dims::filled(count, minimum);
   require<ValueError>(values.size() == count, "attribute '{}' needs {} values, got {}", name, count,
                       values);
-  return spatial_option(ctx.op_type(), name, values, count, minimum);
+  return spatial_option(context.op_type(), name, values, count, minimum);
 }
 
 Shape checked_spatial_shape(const Tensor& x) {
@@ -30,26 +31,26 @@ Shape checked_spatial_shape(const Tensor& x) {
   return spatial_shape(x);
 }
 
-Sliding read_sliding(const Context& ctx, const Shape& kernel) {
+Sliding read_sliding(const Context& context, const Shape& kernel) {
   const size_t rank = kernel.size();
-  const Dims pads = spatial_attribute(ctx, "pads", 2 * rank, 0);
+  const Dims pads = spatial_attribute(context, "pads", 2 * rank, 0);
   Sliding sliding{{}, pads.slice(rank, 2 * rank)};
-  sliding.window.kernel = spatial_option(ctx.op_type(), "the kernel size", kernel, rank, 1);
-  sliding.window.stride = spatial_attribute(ctx, "strides", rank, 1);
-  sliding.window.dilation = spatial_attribute(ctx, "dilations", rank, 1);
+  sliding.window.kernel = spatial_option(context.op_type(), "the kernel size", kernel, rank, 1);
+  sliding.window.stride = spatial_attribute(context, "strides", rank, 1);
+  sliding.window.dilation = spatial_attribute(context, "dilations", rank, 1);
   sliding.window.before = pads.slice(0, rank);
   checked_numel("the kernel", kernel);
   return sliding;
 }
 
-Sliding slide_over(const Context& ctx, const Shape& input, const Shape& kernel) {
+Sliding slide_over(const Context& context, const Shape& input, const Shape& kernel) {
   require<ShapeError>(kernel.size() == input.size(),
                       "the kernel needs a size for each of the spatial sizes {}, got {}", input,
                       kernel);
-  Sliding sliding = read_sliding(ctx, kernel);
+  Sliding sliding = read_sliding(context, kernel);
   prim::Window& window = sliding.window;
   window.input = input;
-  const AutoPad mode = auto_pad_of(ctx);
+  const AutoPad mode = auto_pad_of(context);
   if (mode == AutoPad::SameUpper || mode == AutoPad::SameLower) {
     for (size_t axis = 0; axis < input.size(); ++axis) {
       const int64_t last = (ceil_div(input[axis], window.stride[axis]) - 1) * window.stride[axis];
@@ -58,8 +59,8 @@ Sliding slide_over(const Context& ctx, const Shape& input, const Shape& kernel) 
       sliding.after[axis] = total - window.before[axis];
     }
   }
-  fit_output(ctx.op_type(), window, sliding.after,
-             ctx.flag("ceil_mode") && mode == AutoPad::NotSet);
+  fit_output(context.op_type(), window, sliding.after,
+             context.flag("ceil_mode") && mode == AutoPad::NotSet);
   return sliding;
 }
 
