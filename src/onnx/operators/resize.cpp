@@ -7,6 +7,7 @@
 #include "onnx/operators/quantization.h"
 #include "onnx/operators/sampling.h"
 #include "ops/composed/common.h"
+#include "ops/tensor_impl.h"
 
 namespace tensel::onnx {
 
@@ -165,7 +166,9 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
   return result;
 }
 
-Tensor resized(const Tensor& x, std::vector<Axis> axes, const Method& method, double filler) {
+/// For an `x` whose dimensions are in their order in memory.
+Tensor resize_each_axis(const Tensor& x, std::vector<Axis> axes, const Method& method,
+                        double filler) {
   Shape shape = x.shape();
   for (const Axis& axis : axes) shape[axis.dim] = axis.output_size;
   if (checked_numel("Resize", shape) == 0) return zeros(shape, options_of(x));
@@ -193,6 +196,14 @@ Tensor resized(const Tensor& x, std::vector<Axis> axes, const Method& method, do
   if (is_outside.defined())
     y = where(is_outside, full({}, filler, {float64, x.device()}).to(y.dtype()), y);
   return rounds ? saturated(round(y), x.dtype()) : y.to(x.dtype());
+}
+
+/// Keeps the layout of `x`, so that a channels-last image is looked up by whole pixels.
+Tensor resized(const Tensor& x, std::vector<Axis> axes, const Method& method, double filler) {
+  const Dims order = memory_order(layout_of(x));
+  const Dims inverse = inverse_permutation(order);
+  for (Axis& axis : axes) axis.dim = inverse[axis.dim];
+  return resize_each_axis(x.permute(order), std::move(axes), method, filler).permute(inverse);
 }
 
 }  // namespace
