@@ -165,7 +165,7 @@ def deform_conv(d):
     return Node("DeformConv", *operands, group=group, offset_group=parts, **window)
 
 
-@case()
+@case(Node.reference)
 def col2im(d):
     rank = d.int(2, 3)
     window, sizes = d.window(rank, pads_itself=False), d.ints(5, 6, rank)

@@ -136,7 +136,7 @@ MALFORMED = [
     (Node("Attention", zeros(1, 3, 2, 4), IMAGE, IMAGE, opset=23), "must be"),
     (Node("Resize", IMAGE), "scales or sizes"),
     (Node("Resize", IMAGE, None, floats(1, 1, np.nan, 1)), "scale"),
-    (Node("Resize", IMAGE, None, None, [1, 2, 1 << 40, 1 << 40]), "large"),
+    (Node("Resize", IMAGE, None, None, [1, 2, 1 << 40, 1 << 40]), "overflows"),
     (Node("Resize", IMAGE, None, floats(1, 1, 2, 2), mode="area"), "mode"),
     (Node("GridSample", IMAGE, zeros(1, 2, 2, 3)), "grid"),
     (Node("RoiAlign", IMAGE, zeros(1, 4), [1]), "batch index"),
