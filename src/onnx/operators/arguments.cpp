@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "tensel/tracing.h"
+#include "onnx/interpreter.h"
 
 namespace tensel::onnx {
 
@@ -64,9 +64,8 @@ std::optional<std::vector<int64_t>> attribute_or_input(const Context& context,
 }
 
 std::optional<Scalar> constant_scalar(const Context& context, size_t index) {
-  if (context.input(index).numel() != 1 || is_tracing() ||
-      context.input(index).requires_grad())
-    return {};
+  const Tensor& x = context.input(index);
+  if (x.numel() != 1 || !is_constant(x)) return {};
   return context.host_scalar(index);
 }
 
