@@ -192,6 +192,12 @@ def test_empty_tensors():
     Node("Tile", real(2), [0]).check(real(0))
 
 
+def test_triangles_take_any_diagonal():
+    x = real(2, 3)
+    Node("Trilu", x, 2**63 - 1, upper=0).check(x)
+    Node("Trilu", x, -(2**63)).check(x)
+
+
 def test_scalars():
     x, none = real(), np.zeros(0, np.int64)
     for op in ["Transpose", "Squeeze", "Shape", "Size"]:
@@ -218,6 +224,13 @@ def test_padding_crops_first_and_may_exceed_the_size(mode):
     Node("Pad", x, [2, -1, 7, 0, 2, 4], mode=mode).check(expected)
 
 
+def test_cropping_past_the_end_takes_from_the_other_pad():
+    for before, after in itertools.product(range(-5, 6), repeat=2):
+        if before + 3 + after >= 0:
+            expected = np.pad([1, 2, 3], 8, constant_values=9)[8 - before : 11 + after]
+            Node("Pad", [1, 2, 3], [before, after], 9).check(expected)
+
+
 @pytest.mark.parametrize(
     ("reduction", "combine"),
     [("add", np.add), ("mul", np.multiply), ("max", np.maximum), ("min", np.minimum)],
@@ -230,6 +243,12 @@ def test_scatters_combine_repeated_indices(reduction, combine):
     expected = x.copy()
     combine.at(expected, indices[:, 0], real(21, 3))
     Node("ScatterND", x, indices[:, :1], real(21, 3), reduction=reduction).check(expected)
+
+
+def test_a_scattered_mean_does_not_overflow():
+    most = 2**63 - 1
+    node = Node("ScatterElements", [most, -2], [0, 0, 1], [most, most - 1, -3], reduction="mean")
+    node.check([most - 1, -3])
 
 
 def test_tuples_with_batch_axes():
@@ -300,7 +319,7 @@ DIFFERENTIABLE = [
     *(Node("Pad", X, [0, -1, 6, 1, 1, 2], mode=mode) for mode in ["reflect", "edge", "wrap"]),
     *(
         Node("ScatterND", X, [[1, 2], [0, 0], [-1, -1], [1, 2]], real(4, 4), reduction=reduction)
-        for reduction in ["none", "add", "mul", "max", "min"]
+        for reduction in ["none", "add", "mul", "max", "min", "mean"]
     ),
     Node("Pad", X, [0, 1, 0, 1, 0, -1], 0.5),
     Node("Clip", X, 0.4, 0.7),

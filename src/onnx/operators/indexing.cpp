@@ -98,15 +98,37 @@ Tensor scatter_combined(const Tensor& x, int64_t axis, const Tensor& indices, co
   return scatter(x, axis, targets, combine(gather(x, axis, targets), totals));
 }
 
+/// The mean of each element and its updates. Integers round down.
+Tensor scatter_averaged(const Tensor& x, int64_t axis, const Tensor& indices,
+                        const Tensor& updates) {
+  require<TypeError>(x.dtype() != bool_, "a mean needs numbers, got bool");
+  const DType wide = is_floating_point(x.dtype()) ? float64 : is_signed(x.dtype()) ? int64 : uint64;
+  const Tensor one = ones({}, {wide, x.device()});
+  const Tensor counts =
+      scatter_add(one.expand(x.shape()), axis, indices, one.expand(indices.shape()));
+  const auto total = [&](const Tensor& start, const Tensor& added) {
+    return scatter_add(start, axis, indices, added);
+  };
+  const Tensor start = x.to(wide);
+  const Tensor added = updates.to(wide);
+  if (wide == float64) return (total(start, added) / counts).to(x.dtype());
+  // Quotients and remainders are summed apart, since the sum itself could overflow.
+  const Tensor shares = gather(counts, axis, indices);
+  return (total(floor_divide(start, counts), floor_divide(added, shares)) +
+          floor_divide(total(start % counts, added % shares), counts))
+      .to(x.dtype());
+}
+
 /// `indices` broadcast to `updates`.
 Tensor scatter_reduced(const Context& context, const Tensor& x, int64_t axis, const Tensor& indices,
                        const Tensor& updates) {
-  switch (context.choice("reduction", {"none", "add", "mul", "max", "min"})) {
+  switch (context.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})) {
     case 0: return scatter(x, axis, indices.expand(updates.shape()), updates);
     case 1: return scatter_add(x, axis, indices.expand(updates.shape()), updates);
     case 2: return scatter_combined(x, axis, indices, updates, mul);
     case 3: return scatter_combined(x, axis, indices, updates, maximum);
-    default: return scatter_combined(x, axis, indices, updates, minimum);
+    case 4: return scatter_combined(x, axis, indices, updates, minimum);
+    default: return scatter_averaged(x, axis, indices.expand(updates.shape()), updates);
   }
 }
 

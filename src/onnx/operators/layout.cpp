@@ -19,17 +19,21 @@ struct Margins {
   Dims after;
 };
 
-/// Applies the negative margins as a view, and sets them to 0.
+/// Applies the negative margins as a view, and sets them to 0. Cropping past the end of `x` takes
+/// from the other margin.
 Tensor crop(Tensor x, Margins& margins) {
+  constexpr int64_t kLimit = int64_t{1} << 60;
   for (int64_t axis = 0; axis < x.dim(); ++axis) {
     const int64_t size = x.size(axis);
-    const int64_t first = std::min<int64_t>(margins.before[axis], 0);
-    const int64_t last = std::min<int64_t>(margins.after[axis], 0);
-    require<ShapeError>(first >= -size && size + first + last >= 0,
-                        "cannot crop axis {} of size {} by {} and {}", axis, size, first, last);
-    if (first < 0 || last < 0) x = x.narrow(axis, -first, size + first + last);
-    margins.before[axis] -= first;
-    margins.after[axis] -= last;
+    const int64_t before = std::clamp(margins.before[axis], -kLimit, kLimit);
+    const int64_t after = std::clamp(margins.after[axis], -kLimit, kLimit);
+    const int64_t total = before + size + after;
+    require<ShapeError>(total >= 0, "cannot crop axis {} of size {} with pads {} and {}", axis,
+                        size, margins.before[axis], margins.after[axis]);
+    if (before < 0 || after < 0)
+      x = x.slice(axis, std::max<int64_t>(-before, 0), std::max<int64_t>(size + after, 0));
+    margins.before[axis] = std::clamp<int64_t>(before, 0, total);
+    margins.after[axis] = total - margins.before[axis] - x.size(axis);
   }
   return x;
 }
@@ -47,7 +51,6 @@ Tensor extend(const Tensor& x, int64_t axis, int64_t before, int64_t after, PadM
   if (before == 0 && after == 0) return x;
   const int64_t size = x.size(axis);
   require<ShapeError>(size > 0, "only constant padding can extend the empty axis {}", axis);
-  checked_numel("pad", {std::max(before, after)});
   if (std::max(before, after) < size || mode == PadMode::Replicate)
     return movedim(pad(movedim(x, axis, -1), {before, after}, mode), -1, axis);
   const Tensor places = arange(-before, size + after, 1, x.device());
@@ -108,13 +111,13 @@ void center_crop_pad(Context& context) {
 void triangle(Context& context) {
   const Tensor& x = context.input(0);
   require<ShapeError>(x.dim() >= 2, "the input must have rank 2 or more, got shape {}", x.shape());
-  const Tensor diagonals =
-      arange(x.size(-1), x.device()) - arange(x.size(-2), x.device()).unsqueeze(1);
-  const Tensor given = scalar_input_like(context, 1, diagonals);
-  const TensorOrScalar k = given.defined() ? TensorOrScalar(given) : TensorOrScalar(0);
+  const Tensor columns = arange(x.size(-1), x.device());
+  Tensor diagonal = arange(x.size(-2), x.device()).unsqueeze(1);
+  if (context.has_input(1))
+    diagonal = diagonal + clamp(scalar_input_like(context, 1, columns), -x.size(-2), x.size(-1));
+  const Tensor kept = context.flag("upper", true) ? columns >= diagonal : columns <= diagonal;
   // `false` is the zero that promotes no dtype.
-  context.set_output(
-      where(context.flag("upper", true) ? diagonals >= k : diagonals <= k, x, false));
+  context.set_output(where(kept, x, false));
 }
 
 int64_t block_size(const Context& context) {
