@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "onnx/program.h"
+#include "onnx/wire/reader.h"
 
 namespace tensel::onnx {
 
@@ -21,12 +22,16 @@ void require_support(const Program& program, const wire::Graph& graph);
 
 /// Turns the initializers that can be learned into parameters, and running statistics into
 /// buffers. Their names become distinct.
-void find_weights(Program& program, const std::vector<std::string>& trainable);
+void find_weights(Program& program, const wire::Marks& marks,
+                  const std::vector<std::string>& trainable);
 
 // Before the first call, in this order.
 
 /// Runs the steps of the main graph that depend on constants alone.
 void fold_constant_steps(Program& program);
+
+/// Replaces spelled-out LayerNorm, GELU, log-softmax and attention with Fused steps.
+void recognize_patterns(Program& program);
 
 /// Finds what a trace knows, when each value can be released, and the regions that compile.
 void schedule(Program& program);

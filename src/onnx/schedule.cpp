@@ -19,7 +19,7 @@ class Scheduler {
   void find_known(const Block& block) {
     for (const Step& step : block.steps) {
       for (const Block& body : step.bodies) find_known(body);
-      bool is_known = is_inline(step) && (step.op == nullptr || !step.op->is_random);
+      bool is_known = step.kind != Step::Kind::Fused && is_inline(step) && !step.op->is_random;
       for (size_t i = 0; i < step.inputs.size(); ++i)
         is_known = is_known && (step.role(i) == Role::Metadata || known(step.inputs[i]));
       for (const Block& body : step.bodies) {

@@ -37,7 +37,7 @@ Model::Source::Source(wire::File loaded, const LoadOptions& options)
   require_support(program, graph);
   drop_dead_steps(program.main);
   find_captures(program.main);
-  find_weights(program, options.trainable);
+  find_weights(program, file.marks, options.trainable);
 
   std::unordered_set<Slot> used(program.main.outputs.begin(), program.main.outputs.end());
   for (const Step& step : program.main.steps) {
@@ -68,6 +68,7 @@ Prepared Model::Source::prepare(const std::vector<size_t>& overridden) const {
     own.slots[overridable_slots_[i]].kind = SlotInfo::Kind::Computed;
   }
   fold_constant_steps(own);
+  recognize_patterns(own);
   schedule(own);
   if (is_one_plan(own) && std::ranges::all_of(inputs, is_plain_tensor) &&
       std::ranges::all_of(outputs, is_plain_tensor))

@@ -1,79 +1,102 @@
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/check.h"
+#include "onnx/interpreter.h"
 #include "onnx/passes.h"
-#include "tensel/ops/elementwise.h"
 
 namespace tensel::onnx {
 namespace {
 
+using Kind = SlotInfo::Kind;
+
+/// How a value reaches an output through learnable inputs alone.
+enum class Reach : uint8_t { None, AsInitialState, Freely };
+
 struct Use {
-  /// It reaches an output through learnable inputs alone.
-  bool is_learnable = false;
+  Reach reach = Reach::None;
   bool is_statistic = false;
   /// An operator that has weights takes it, as opposed to arithmetic that takes any number.
   bool is_in_layer = false;
 };
 
-bool is_layer(const Step& step) {
-  constexpr std::string_view kLayers[] = {"Conv",   "ConvTranspose", "DeformConv", "Gemm",
-                                          "MatMul", "Einsum",        "PRelu",      "RNN",
-                                          "GRU",    "LSTM",          "Gather"};
-  const std::string& type = step.node->op_type;
-  return std::ranges::count(kLayers, type) > 0 || type.ends_with("Normalization");
+bool is_recurrent(std::string_view type) {
+  return type == "RNN" || type == "GRU" || type == "LSTM";
 }
 
-void find_uses(const Block& block, bool is_learnable, std::vector<Use>& uses) {
-  for (const Slot slot : block.outputs) uses[slot].is_learnable |= is_learnable;
+bool is_layer(std::string_view type) {
+  constexpr std::string_view kLayers[] = {"Conv",   "ConvTranspose", "DeformConv", "Gemm",
+                                          "MatMul", "Einsum",        "PRelu",      "Gather"};
+  return std::ranges::count(kLayers, type) > 0 || is_recurrent(type) ||
+         type.ends_with("Normalization");
+}
+
+void find_uses(const Block& block, Reach of_outputs, std::vector<Use>& uses) {
+  for (const Slot slot : block.outputs) uses[slot].reach = std::max(uses[slot].reach, of_outputs);
   for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
-    const bool leads_on = std::ranges::any_of(
-        step->outputs, [&](Slot slot) { return slot != kAbsent && uses[slot].is_learnable; });
-    for (const Block& body : step->bodies) find_uses(body, leads_on, uses);
+    Reach onward = Reach::None;
+    for (const Slot slot : step->outputs) {
+      if (slot != kAbsent) onward = std::max(onward, uses[slot].reach);
+    }
+    for (const Block& body : step->bodies) find_uses(body, onward, uses);
+    const std::string& type = step->node->op_type;
     for (size_t i = 0; i < step->inputs.size(); ++i) {
       if (step->inputs[i] == kAbsent) continue;
       Use& use = uses[step->inputs[i]];
-      use.is_learnable |= leads_on && step->role(i) == Role::Learnable;
-      use.is_statistic |= step->node->op_type == "BatchNormalization" && i >= 3;
-      use.is_in_layer |= is_layer(*step);
+      const bool is_state = is_recurrent(type) && (i == 5 || i == 6);
+      if (step->role(i) == Role::Learnable)
+        use.reach =
+            std::max(use.reach, is_state ? std::min(onward, Reach::AsInitialState) : onward);
+      use.is_statistic |= type == "BatchNormalization" && i >= 3;
+      use.is_in_layer |= is_layer(type);
     }
   }
 }
 
-/// Exporters also store a program's literals and masks as initializers, and ONNX has no mark that
-/// tells them from weights.
-bool looks_like_literal(const std::string& name, const Tensor& values) {
+/// Exporters also store a program's literals, masks and zero states as initializers, and ONNX
+/// itself has no mark that tells them from weights.
+bool looks_like_literal(const std::string& name, const Tensor& values, const Use& use,
+                        bool file_has_marks) {
   if (name.ends_with("bias") || name.ends_with("weight")) return false;
-  if (values.numel() <= 1) return true;
-  const double masking = values.dtype() == float16 ? 6e4 : 1e9;
-  return values.amin().item<double>() <= -masking;
+  if (use.reach == Reach::AsInitialState) return values.abs().amax().item<double>() == 0;
+  if (use.is_in_layer) return false;
+  if (values.numel() == 1) return values.dim() == 0 || file_has_marks || name.starts_with("val_");
+  const double masking = values.dtype() == float16 ? -6e4 : -1e9;
+  return values.amin().item<double>() <= masking;
+}
+
+Kind classify(const std::string& name, const Tensor& values, const Use& use,
+              const wire::Marks& marks) {
+  if (use.is_statistic) return Kind::Buffer;
+  if (use.reach == Reach::None) return Kind::Constant;
+  if (const auto mark = marks.find(name); mark != marks.end()) {
+    if (mark->second == "PARAMETER") return Kind::Parameter;
+    return mark->second == "BUFFER" ? Kind::Buffer : Kind::Constant;
+  }
+  return looks_like_literal(name, values, use, !marks.empty()) ? Kind::Constant : Kind::Parameter;
 }
 
 }  // namespace
 
-void find_weights(Program& program, const std::vector<std::string>& trainable) {
+void find_weights(Program& program, const wire::Marks& marks,
+                  const std::vector<std::string>& trainable) {
   std::vector<Use> uses(program.slots.size());
-  find_uses(program.main, true, uses);
-  std::unordered_set<std::string> names;
-  // A graph in a function is lowered once for each call, and its initializers stay constants.
-  std::unordered_multiset<const TensorImpl*> tensors;
-  for (size_t slot = 0; slot < uses.size(); ++slot)
-    tensors.insert(program.constant(static_cast<Slot>(slot)).impl().get());
+  find_uses(program.main, Reach::Freely, uses);
+  // A graph in a function is lowered once for each call, and then its initializers stay constants.
+  std::unordered_map<const TensorImpl*, int> slot_counts;
+  for (Slot slot = 0; slot < std::ssize(uses); ++slot)
+    ++slot_counts[program.constant(slot).impl().get()];
 
-  for (size_t slot = 0; slot < uses.size(); ++slot) {
+  std::unordered_set<std::string> names;
+  for (Slot slot = 0; slot < std::ssize(uses); ++slot) {
     SlotInfo& info = program.slots[slot];
-    const Use& use = uses[slot];
-    const Tensor values = program.constant(static_cast<Slot>(slot));
+    const Tensor values = program.constant(slot);
     if (!info.is_initializer || !values.defined() || !is_floating_point(values.dtype()) ||
-        values.numel() == 0 || tensors.count(values.impl().get()) > 1)
+        values.numel() == 0 || is_constant(values) || slot_counts[values.impl().get()] > 1)
       continue;
-    if (std::ranges::count(trainable, info.name) > 0 ||
-        (use.is_learnable && !use.is_statistic &&
-         (use.is_in_layer || !looks_like_literal(info.name, values)))) {
-      info.kind = SlotInfo::Kind::Parameter;
-    } else if (use.is_statistic) {
-      info.kind = SlotInfo::Kind::Buffer;
-    }
+    const bool is_named = std::ranges::count(trainable, info.name) > 0;
+    info.kind = is_named ? Kind::Parameter : classify(info.name, values, uses[slot], marks);
     // Two branches may use one name.
     while (info.is_weight() && !names.insert(info.name).second) info.name += '_';
   }

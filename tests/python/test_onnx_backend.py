@@ -5,13 +5,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 from onnx.backend.test import loader
 from onnx_refusals import RANDOM, REFUSED
 
+import onnx
 import tensel
+from onnx import numpy_helper
 from tensel.onnx import backend
 
 ORDINARY = "BOOL UINT8 UINT16 UINT32 UINT64 INT8 INT16 INT32 INT64 FLOAT16 BFLOAT16 FLOAT DOUBLE"

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnx
 from onnx.backend import base
 
+import onnx
 from tensel import _types, errors
 from tensel.onnx._model import Model, ValueInfo, load
 

@@ -34,7 +34,7 @@ inline constexpr uint32_t kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor 
                           kReference = 21, kSparseTensor = 22;
 }
 namespace value_info {
-inline constexpr uint32_t kName = 1, kType = 2;
+inline constexpr uint32_t kName = 1, kType = 2, kMetadata = 4;
 }
 namespace type {
 inline constexpr uint32_t kTensor = 1, kSequence = 4, kDenotation = 6, kOptional = 9;

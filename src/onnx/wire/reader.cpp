@@ -77,6 +77,15 @@ ValueInfo read_value_info(std::string_view message) {
   return info;
 }
 
+void read_mark(std::string_view value_info, Marks& marks) {
+  for (Message m(value_info); m.next();) {
+    if (m.number() != field::value_info::kMetadata) continue;
+    const auto [key, value] = read_entry(m.bytes());
+    if (key == "pkg.torch.export.graph_signature.InputSpec.kind")
+      marks[read_value_info(value_info).name] = value;
+  }
+}
+
 /// The list that `attribute` holds, which it starts if need be.
 template <class T>
 std::vector<T>& list_of(Attribute& attribute) {
@@ -99,7 +108,7 @@ void fill_default(Attribute& attribute, int64_t kind) {
 
 class Reader {
  public:
-  explicit Reader(TensorReader& tensors) : tensors_(tensors) {}
+  Reader(TensorReader& tensors, Marks& marks) : tensors_(tensors), marks_(marks) {}
 
   Model read_model(std::string_view message) {
     namespace f = field::model;
@@ -156,6 +165,7 @@ class Reader {
         case f::kNode: graph.nodes.push_back(read_node(m.bytes(), depth)); break;
         case f::kInput: graph.inputs.push_back(read_value_info(m.bytes())); break;
         case f::kOutput: graph.outputs.push_back(read_value_info(m.bytes())); break;
+        case f::kValueInfo: read_mark(m.bytes(), marks_); break;
         case f::kInitializer: graph.initializers.push_back(tensors_.read(m.bytes())); break;
         case f::kSparseInitializer:
           graph.initializers.push_back(tensors_.read_sparse(m.bytes()));
@@ -216,6 +226,7 @@ class Reader {
   }
 
   TensorReader& tensors_;
+  Marks& marks_;
   size_t node_count_ = 0;
 };
 
@@ -242,9 +253,10 @@ Document outline(std::string_view message, std::span<const StoredTensor>& stored
 File read(std::string_view bytes, const std::optional<std::string>& path) {
   require<FileError>(!bytes.empty(), "it is empty");
   TensorReader tensors(path);
-  Model model = Reader(tensors).read_model(bytes);
+  Marks marks;
+  Model model = Reader(tensors, marks).read_model(bytes);
   std::span<const StoredTensor> stored = tensors.stored();
-  return {std::move(model), outline(bytes, stored)};
+  return {std::move(model), outline(bytes, stored), std::move(marks)};
 }
 
 }  // namespace tensel::onnx::wire

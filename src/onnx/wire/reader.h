@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,10 +15,14 @@ inline constexpr int kMaxDepth = 32;
 /// The most nodes in a file, and the most once its functions are expanded.
 inline constexpr size_t kMaxNodes = 1'000'000;
 
+/// For the initializers that PyTorch's exporter marks: "PARAMETER", "BUFFER" or another kind.
+using Marks = std::map<std::string, std::string>;
+
 struct File {
   Model model;
   /// Shares its tensors with `model`.
   Document document;
+  Marks marks;
 };
 
 /// Keeps no reference to `bytes`. External data is looked for beside `path`. A FileError gives the

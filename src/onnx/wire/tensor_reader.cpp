@@ -6,6 +6,7 @@
 #include "formats/array_bytes.h"
 #include "onnx/wire/fields.h"
 #include "onnx/wire/message.h"
+#include "ops/tensor_impl.h"
 #include "tensel/ops/movement.h"
 
 namespace tensel::onnx::wire {
@@ -176,6 +177,7 @@ TensorData TensorReader::read_sparse(std::string_view message) {
                    data.values.flatten())
         .reshape(shape);
   });
+  impl_of(data.values).storage->is_constant = true;
   return data;
 }
 

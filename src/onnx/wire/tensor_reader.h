@@ -26,6 +26,7 @@ class TensorReader {
   explicit TensorReader(std::optional<std::string> path) : path_(std::move(path)) {}
 
   TensorData read(std::string_view message);
+  /// A dense constant: saving writes the sparse original, so it must not change.
   TensorData read_sparse(std::string_view message);
 
   /// In the order of reading.
