@@ -1,4 +1,4 @@
-add_executable(tensel_bench main.cpp machine.cpp models.cpp)
+add_executable(tensel_bench main.cpp inference.cpp machine.cpp models.cpp)
 target_link_libraries(tensel_bench PRIVATE tensel::tensel Threads::Threads)
 target_compile_options(tensel_bench PRIVATE $<$<CONFIG:Release>:-O1>)
 if(TENSEL_INSTALL)

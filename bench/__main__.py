@@ -255,7 +255,8 @@ class Report:
 
 def exported_files(names: Sequence[str]) -> list[Path]:
     """Exports take seconds each, so they are kept until the models' source changes."""
-    source = b"".join((ROOT / "bench" / f).read_bytes() for f in ("models.py", "onnx_models.py"))
+    files = "bench/cases.py", "bench/models.py", "bench/onnx_models.py", "tests/parity/networks.py"
+    source = b"".join((ROOT / file).read_bytes() for file in files)
     folder = ROOT / "build/models" / f"{zlib.crc32(source):08x}"
     folder.mkdir(parents=True, exist_ok=True)
     if missing := [name for name in names if not (folder / f"{name}.onnx").exists()]:

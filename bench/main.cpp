@@ -1,4 +1,4 @@
-// Times one training step or one matrix product, and serves as the C++ engine of `./dev bench`.
+// Times a training step, an ONNX model or a matrix product, and is the C++ engine of `./dev bench`.
 
 #include <cstdio>
 #include <filesystem>
@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "inference.h"
 #include "machine.h"
 #include "models.h"
 #include "tensel/tensel.h"
@@ -24,6 +25,8 @@ constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N]
 
   step tiny|mlp|gated|cnn|gpt [--plan] [--profile] [--eager]
                           time a training step: forward, cross-entropy, backward, Adam
+  infer FILE.onnx [--plan] [--profile]
+                          time loading a model and running it, on FILE.npy if that exists
   matmul M N K [nn|nt|tn|tt] [f32|f64]
                           time [M, K] x [K, N]; t marks an operand that is stored transposed
   machine                 print the peak GFLOP/s and the copy bandwidth as JSON
@@ -107,6 +110,16 @@ void print_rate(double seconds, double flops, double lanes = 1) {
               gflops, 100 * gflops / peak, peak, threads);
 }
 
+/// Returns the arithmetic of one call, and prints the profile if it was asked for.
+double profile(ts::FunctionRef<void()> work, const Arguments& arguments) {
+  const ts::Profiler profiler;
+  median_seconds(work, arguments.profile ? arguments.seconds / 2 : 0);
+  if (arguments.profile) std::cout << profiler << '\n';
+  double flops = 0;
+  for (const auto& row : profiler.rows()) flops += row.flops / static_cast<double>(row.calls);
+  return flops;
+}
+
 void time_step(const Arguments& arguments) {
   const Workload workload = seeded_workload(arguments.words[1]);
   const auto eager = make_step(workload.model);
@@ -118,16 +131,21 @@ void time_step(const Arguments& arguments) {
                              ? median_seconds(on_next_batch(eager, workload), arguments.seconds)
                              : median_seconds(advance, arguments.seconds);
 
-  const ts::Profiler profiler;
-  median_seconds(advance, arguments.profile ? arguments.seconds / 2 : 0);
-  double flops = 0;
-  for (const auto& row : profiler.rows()) flops += row.flops / static_cast<double>(row.calls);
-
   const ts::Plan plan = compiled.plan();
   if (arguments.plan) std::cout << plan << '\n';
-  if (arguments.profile) std::cout << profiler << '\n';
+  const double flops = profile(advance, arguments);
   std::printf("first calls %.1f and %.1f ms, %zu kernels, arena of %.2f MB\n", first * 1e3,
               second * 1e3, plan.kernel_count(), static_cast<double>(plan.arena_bytes()) * 1e-6);
+  print_rate(seconds, flops);
+}
+
+void time_inference(const Arguments& arguments) {
+  const Inference inference(arguments.words[1]);
+  const double seconds = median_seconds(inference, arguments.seconds);
+  if (arguments.plan) std::cout << inference.model.plan() << '\n';
+  const double flops = profile(inference, arguments);
+  std::printf("load %.1f ms, first result %.1f ms\n", inference.load_seconds * 1e3,
+              inference.first_seconds * 1e3);
   print_rate(seconds, flops);
 }
 
@@ -172,13 +190,32 @@ void save(std::string_view name, const std::filesystem::path& folder) {
   }
 }
 
-/// The protocol of worker.py, for one workload.
+/// Answers a request of worker.py's protocol, and all later ones, for the same work.
+void answer(double duration, ts::FunctionRef<void()> work, double warm_up,
+            const std::vector<double>& values) {
+  std::string name;
+  do {
+    std::cout << R"({"seconds": )" << median_seconds(work, duration) << R"(, "warm_up": )"
+              << warm_up << R"(, "values": [)";
+    for (size_t i = 0; i < values.size(); ++i) std::cout << (i == 0 ? "" : ", ") << values[i];
+    std::cout << "]}" << std::endl;
+  } while (std::getline(std::cin >> duration, name));
+}
+
 void serve() {
   constexpr int kCheckedSteps = 5;
+  constexpr int64_t kCheckedOutputs = 1000;
   double duration = 0;
   std::string name;
-  if (!(std::cin >> duration >> name)) return;
+  if (!std::getline(std::cin >> duration >> std::ws, name)) return;
 
+  if (name.ends_with(".onnx")) {
+    const Inference inference(name);
+    const ts::Tensor checked = inference.outputs[0].flatten().slice(0, -kCheckedOutputs);
+    answer(duration, inference, inference.load_seconds + inference.first_seconds,
+           checked.to_vector<double>());
+    return;
+  }
   const Workload workload = seeded_workload(name);
   const auto step = ts::compile(make_step(workload.model));
   std::vector<double> losses;
@@ -187,14 +224,7 @@ void serve() {
       losses.push_back(step(workload.inputs[0], workload.targets[0]).item<double>());
     }
   });
-
-  const auto advance = on_next_batch(step, workload);
-  do {
-    std::cout << R"({"seconds": )" << median_seconds(advance, duration) << R"(, "warm_up": )"
-              << warm_up << R"(, "values": [)";
-    for (size_t i = 0; i < losses.size(); ++i) std::cout << (i == 0 ? "" : ", ") << losses[i];
-    std::cout << "]}" << std::endl;
-  } while (std::cin >> duration >> name);
+  answer(duration, on_next_batch(step, workload), warm_up, losses);
 }
 
 int run(const Arguments& arguments) {
@@ -202,6 +232,8 @@ int run(const Arguments& arguments) {
   const std::string command = words.empty() ? "" : words[0];
   if (command == "step" && words.size() == 2) {
     time_step(arguments);
+  } else if (command == "infer" && words.size() == 2) {
+    time_inference(arguments);
   } else if (command == "matmul" && words.size() >= 4) {
     time_matmul(arguments);
   } else if (command == "machine" && words.size() == 1) {

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tests.parity.networks import resnet
+
 from .cases import INFERENCE_INPUTS
 from .models import MODELS, Block
 
@@ -27,13 +29,12 @@ class LastStep(nn.Module):
 
 
 class Residual(nn.Module):
-    def __init__(self, body: nn.Module, shortcut: nn.Module | None = None) -> None:
+    def __init__(self, body: nn.Module) -> None:
         super().__init__()
         self.body = body
-        self.shortcut = shortcut or nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.body(x) + self.shortcut(x)
+        return self.body(x) + x
 
 
 def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
@@ -41,24 +42,6 @@ def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1, groups: int
     # The default would shrink the signal until the outputs no longer depended on the input.
     nn.init.kaiming_normal_(conv.weight)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs))
-
-
-def image_head(channels: int) -> list[nn.Module]:
-    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, 1000)]
-
-
-def resnet18() -> nn.Module:
-    layers = [conv_norm(3, 64, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, 1)]
-    inputs = 64
-    for outputs in (64, 64, 128, 128, 256, 256, 512, 512):
-        stride = outputs // inputs
-        body = nn.Sequential(
-            conv_norm(inputs, outputs, 3, stride), nn.ReLU(), conv_norm(outputs, outputs, 3)
-        )
-        shortcut = conv_norm(inputs, outputs, 1, stride) if stride > 1 else None
-        layers += [Residual(body, shortcut), nn.ReLU()]
-        inputs = outputs
-    return nn.Sequential(*layers, *image_head(inputs))
 
 
 def mobilenet_v2() -> nn.Module:
@@ -84,7 +67,8 @@ def mobilenet_v2() -> nn.Module:
             )
             layers.append(Residual(body) if index else body)
             inputs = outputs
-    return nn.Sequential(*layers, conv_norm(inputs, 1280, 1), nn.ReLU6(), *image_head(1280))
+    layers += [conv_norm(inputs, 1280, 1), nn.ReLU6()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1280, 1000))
 
 
 def encoder() -> nn.Module:
@@ -95,7 +79,7 @@ def encoder() -> nn.Module:
 BUILDERS: dict[str, Callable[[], Any]] = {
     **MODELS,
     "lstm": lambda: LastStep(32, 128, 10),
-    "resnet18": resnet18,
+    "resnet18": lambda: resnet(torch),
     "mobilenet-v2": mobilenet_v2,
     "encoder-16": encoder,
     "encoder-128": encoder,
