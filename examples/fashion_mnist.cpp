@@ -1,4 +1,5 @@
-// Trains a 784-256-128-10 network on Fashion-MNIST, with each step as one compiled plan.
+// Trains a 784-256-128-10 network on Fashion-MNIST, with each step as one compiled plan, and
+// saves it as an ONNX file beside the program.
 // Usage: fashion_mnist [FOLDER] [--steps N]
 
 #include <tensel/tensel.h>
@@ -27,7 +28,17 @@ void run(const Arguments& arguments) {
   });
 
   fashion::train(train, arguments.steps, step);
-  fashion::print_accuracy(net, test);
+
+  // Any ONNX runtime can run this file, at any batch size. The accuracy is the loaded model's.
+  const std::string path = arguments.program + ".onnx";
+  const auto images = fashion::pixels(test.images.slice(0, 0, 100));
+  ts::onnx::save(net, {images.slice(0, 0, 1)}, path, {.dynamic_axes = {{"input", 0, "batch"}}});
+  const auto loaded = ts::onnx::load(path);
+  if (!((loaded(images) - net(images)).abs().max().item<double>() <= 1e-3)) {
+    throw std::runtime_error(path + " disagrees with the network");
+  }
+  std::printf("saved and checked %s\n", path.c_str());
+  fashion::print_accuracy(loaded, test);
 }
 
 int main(int argc, char** argv) {

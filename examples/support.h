@@ -16,11 +16,13 @@
 struct Arguments {
   std::string path;
   int64_t steps;
+  std::string program = {};
 };
 
 /// Calls `body` with the command line laid over `arguments`, and reports any error.
 inline int run_example(int argc, char** argv, Arguments arguments, void (*body)(const Arguments&)) {
   try {
+    arguments.program = argv[0];
     for (int i = 1; i < argc; ++i) {
       const std::string_view word = argv[i];
       if (word == "--steps" && i + 1 < argc) {

@@ -1,3 +1,4 @@
 #pragma once
 
+#include "tensel/onnx/export.h"
 #include "tensel/onnx/model.h"

@@ -87,5 +87,6 @@ void bind_layers(nb::module_& module);
 void bind_optim(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_onnx_export();
 
 }  // namespace tensel::python

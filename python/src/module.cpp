@@ -27,4 +27,5 @@ NB_MODULE(_C, module) {
   bind_layers(module);
   bind_optim(module);
   bind_onnx(module);
+  bind_onnx_export();
 }

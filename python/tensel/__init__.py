@@ -30,6 +30,7 @@ from tensel import (
     autograd as autograd,
     checkpoint as checkpoint,
     cuda as cuda,
+    export as export,
     idx as idx,
     nn as nn,
     npy as npy,

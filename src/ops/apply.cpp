@@ -6,6 +6,7 @@
 
 #include "ops/decompositions.h"
 #include "ops/kernel_cache.h"
+#include "ops/observer.h"
 #include "ops/tape.h"
 #include "ops/tracer.h"
 #include "primitives/shape_rules.h"
@@ -135,9 +136,21 @@ bool compute(const P& p, const Primitive& primitive, Inputs inputs, Outputs outp
   return true;
 }
 
+/// The observer hears of the primitive, and not of the copies or the decomposition behind it.
+void apply_observed(const Primitive& primitive, Inputs inputs, Outputs outputs) {
+  {
+    const ObserverScope unobserved(nullptr);
+    apply(primitive, inputs, outputs);
+  }
+  current_observer()->on_apply(primitive, inputs, outputs);
+}
+
 }  // namespace
 
+constinit thread_local Observer* detail::active_observer = nullptr;
+
 void apply(const Primitive& primitive, Inputs inputs, Outputs outputs) {
+  if (current_observer() != nullptr) return apply_observed(primitive, inputs, outputs);
   const bool is_direct =
       std::visit([&](const auto& p) { return compute(p, primitive, inputs, outputs); }, primitive);
   if (is_direct && needs_record(inputs)) record_primitive(primitive, inputs, outputs);
@@ -149,6 +162,7 @@ void write_into(const Tensor& output, const Primitive& primitive, Inputs inputs)
   Tensor destination = output;
   if (!dispatch(primitive, inputs, std::span(&destination, 1)))
     throw_unsupported(primitive, inputs);
+  if (Observer* observer = current_observer()) observer->on_write(output, primitive, inputs);
 }
 
 }  // namespace tensel

@@ -2,6 +2,7 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/matmul.h"
 
@@ -37,7 +38,7 @@ Tensor add_channel_bias(std::string_view operation, const Tensor& y, const Tenso
   require<TypeError>(bias.dtype() == x.dtype(),
                      "{}: the bias must have the input's dtype {}, got {}", operation, x.dtype(),
                      bias.dtype());
-  return like_input(add_bias(y, bias, 1), x);
+  return like_input(announced(add_bias(y, bias, 1), "conv_bias", y, bias), x);
 }
 
 Tensor conv(std::string_view operation, size_t rank, const Tensor& x, const Tensor& weight,

@@ -7,6 +7,7 @@
 #include "core/element.h"
 #include "ops/apply.h"
 #include "ops/in_place.h"
+#include "ops/observer.h"
 #include "ops/promotion.h"
 #include "ops/tape.h"
 #include "tensel/ops/elementwise.h"
@@ -105,7 +106,8 @@ bool multiply_in_place(const Tensor& out, const Product& product, bool accumulat
 Tensor matmul(const Tensor& a, const Tensor& b) {
   const Product product = normalize_product(a, b);
   const Tensor result = call(prim::MatMul{}, {product.a, product.b}).to(a.dtype());
-  return product.shape == product.kernel_shape ? result : reshape(result, product.shape);
+  return announced(product.shape == product.kernel_shape ? result : reshape(result, product.shape),
+                   "matmul", a, b);
 }
 
 const Tensor& matmul_out(const Tensor& out, const Tensor& a, const Tensor& b,
@@ -126,13 +128,13 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                       "linear: the input must be [..., in] and the weight [out, in], got {} and {}",
                       x.shape(), weight.shape());
   Tensor product = matmul(x, weight.t());
-  if (!bias.defined()) return product;
+  if (!bias.defined()) return announced(std::move(product), "linear", x, weight, bias);
   require<ShapeError>(bias.shape() == Shape{weight.size(0)},
                       "linear: the bias must be [{}], got {}", weight.size(0), bias.shape());
   require<TypeError>(bias.dtype() == x.dtype(),
                      "linear: the bias must have the input's dtype {}, got {}", x.dtype(),
                      bias.dtype());
-  return product + bias;
+  return announced(product + bias, "linear", x, weight, bias);
 }
 
 Tensor add_bias(const Tensor& x, const Tensor& bias, int64_t dim) {

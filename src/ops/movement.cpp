@@ -5,6 +5,7 @@
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 #include "ops/promotion.h"
 #include "ops/tracer.h"
 #include "tensel/ops/creation.h"
@@ -144,7 +145,9 @@ Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
   Shape along_axis = Dims::filled(x.shape().size(), 1);
   Shape shape = x.shape();
   along_axis[axis] = shape[axis] = index.numel();
-  return call(prim::Gather{axis, "index_select"}, {x, index.reshape(along_axis).expand(shape)});
+  const Tensor spread = index.reshape(along_axis).expand(shape);
+  return announced(call(prim::Gather{axis, "index_select"}, {x, spread}), "index_select", x, index,
+                   axis);
 }
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const TensorOrScalar& source) {

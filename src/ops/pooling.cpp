@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/convolution.h"
 #include "tensel/ops/creation.h"
@@ -34,6 +35,14 @@ prim::Window pool_window(std::string_view operation, const Tensor& image, const 
   return window;
 }
 
+template <class... Numbers>
+void announce_pool(std::span<const Tensor> results, std::string_view name, const Tensor& image,
+                   const prim::Window& window, Numbers... numbers) {
+  if (current_observer() == nullptr) return;
+  announce(results, name, image, window.kernel, window.stride, window.dilation, window.before,
+           numbers...);
+}
+
 /// The indices are int32.
 ValuesAndIndices max_pool(std::string_view operation, size_t rank, const Tensor& x,
                           const Dims& kernel, const MaxPoolOptions& options) {
@@ -43,6 +52,7 @@ ValuesAndIndices max_pool(std::string_view operation, size_t rank, const Tensor&
                       "{}: an image may have at most 2^31 - 1 positions, got {}", operation,
                       pool.window.input);
   const std::vector<Tensor> results = call_many(pool, std::span(&image, 1), 2);
+  announce_pool(results, "max_pool", image, pool.window, options.ceil_mode);
   return {like_input(results[0], x), like_input(results[1], x)};
 }
 
@@ -85,10 +95,11 @@ Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const 
   Shape weight{image.size(1), 1};
   weight.append(sum.window.kernel);
   const Tensor sums = call(sum, {image, literal(1, image.dtype(), backend_of(image), weight)});
-  return like_input(options.divisor_override
-                        ? sums / *options.divisor_override
-                        : sums / window_sizes(sum.window, options.count_include_pad, image),
-                    x);
+  if (options.divisor_override) return like_input(sums / *options.divisor_override, x);
+  const Tensor means = sums / window_sizes(sum.window, options.count_include_pad, image);
+  announce_pool(std::span(&means, 1), "avg_pool", image, sum.window, options.ceil_mode,
+                options.count_include_pad);
+  return like_input(means, x);
 }
 
 /// Pools one axis to `size` windows of uneven length, by gathering each to the longest length.
@@ -123,9 +134,13 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
     is_even = is_even && kernel[axis] % sizes[axis] == 0;
     kernel[axis] /= sizes[axis];
   }
+  if (sizes == Dims::filled(rank, 1)) {
+    const Dims spatial = row_major_order(rank + 2).slice(2, rank + 2);
+    const Tensor pooled =
+        is_max ? max_pool(operation, rank, image, kernel, {}).values : mean(image, spatial, true);
+    return like_input(announced(pooled, "global_pool", image, is_max), x);
+  }
   if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
-  if (sizes == Dims::filled(rank, 1))
-    return like_input(mean(image, row_major_order(rank + 2).slice(2, rank + 2), true), x);
   if (is_even) return avg_pool(operation, rank, x, kernel, {});
   // From the last axis, so that of equal values the first in row-major order wins.
   for (size_t axis = rank; axis-- > 0;)

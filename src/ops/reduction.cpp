@@ -3,6 +3,7 @@
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 #include "ops/promotion.h"
 #include "tensel/ops/elementwise.h"
 #include "tensel/ops/movement.h"
@@ -109,7 +110,8 @@ Tensor mean(const Tensor& x, const IntList& dims, bool keepdim) {
   require_floating("mean", x);
   int64_t count = 1;
   for (const int64_t axis : normalize_dims("mean", dims, x.dim())) count *= x.shape()[axis];
-  return (sum(x.to(compute_dtype(x.dtype())), dims, keepdim) / count).to(x.dtype());
+  const Tensor wide = x.to(compute_dtype(x.dtype()));
+  return announced(sum(wide, dims, keepdim) / count, "mean", wide, dims, keepdim).to(x.dtype());
 }
 
 Tensor sum_to_size(const Tensor& x, const Shape& shape) {

@@ -34,8 +34,9 @@ void require_host_access(std::string_view operation, const Tensor& tensor) {
   const Tracer* tracer = current_tracer();
   require<TraceError>(
       tracer == nullptr || tracer->allows_host_read(storage),
-      "{}: values cannot be read on the host while a function is being compiled, since its plan "
-      "would keep this call's value; return the tensor and read it outside, or choose with where()",
+      "{}: values cannot be read on the host while a function is being compiled or exported, "
+      "since the result would keep this call's value; return the tensor and read it outside, or "
+      "choose with where()",
       operation);
   require_value(storage);
 }

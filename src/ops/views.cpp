@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 
 namespace tensel {
 namespace {
@@ -141,7 +142,7 @@ Tensor slice(const Tensor& x, int64_t dim, std::optional<int64_t> start, std::op
   const int64_t axis = existing_axis("slice", x, dim);
   require<ValueError>(step != 0, "slice: the step must not be 0");
   const int64_t size = x.shape()[axis];
-  step = std::clamp(step, -size - 1, size + 1);
+  const int64_t given_step = std::exchange(step, std::clamp(step, -size - 1, size + 1));
   const int64_t low = step > 0 ? 0 : -1;
   const int64_t high = size + low;
   const auto resolve = [&](int64_t bound) {
@@ -151,7 +152,8 @@ Tensor slice(const Tensor& x, int64_t dim, std::optional<int64_t> start, std::op
   const int64_t last = end ? resolve(*end) : step > 0 ? high : low;
   const int64_t length =
       ceil_div(std::max<int64_t>(step > 0 ? last - first : first - last, 0), std::abs(step));
-  return call(prim::Slice{axis, length > 0 ? first : 0, length > 1 ? step : 1, length}, x);
+  const prim::Slice view{axis, length > 0 ? first : 0, length > 1 ? step : 1, length};
+  return announced(call(view, x), "slice", x, axis, start, end, given_step);
 }
 
 Tensor narrow(const Tensor& x, int64_t dim, int64_t start, int64_t length) {
@@ -170,7 +172,8 @@ Tensor select(const Tensor& x, int64_t dim, int64_t index) {
   require<IndexError>(index >= -size && index < size,
                       "select: index {} is out of range for dim {} of shape {}", index, dim,
                       x.shape());
-  return drop_axis(call(prim::Slice{axis, index < 0 ? index + size : index, 1, 1}, x), axis);
+  const prim::Slice view{axis, index < 0 ? index + size : index, 1, 1};
+  return drop_axis(announced(call(view, x), "select", x, axis, index), axis);
 }
 
 std::vector<Tensor> split_with_sizes(const Tensor& x, const std::vector<int64_t>& sizes,

@@ -83,7 +83,9 @@ Tensor leaky_relu(const Tensor& input, double negative_slope) {
   const auto leak = [=](const Tensor& values, const Tensor& x) {
     return where(x > 0, values, values * negative_slope);
   };
-  return pointwise_unary("leaky_relu", input, [&](const Tensor& x) { return leak(x, x); }, leak);
+  const auto value = [&](const Tensor& x) { return leak(x, x); };
+  return announced(pointwise_unary("leaky_relu", input, value, leak), "leaky_relu", input,
+                   negative_slope);
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight) {
@@ -103,7 +105,9 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
 
 Tensor relu6(const Tensor& x) { return hardtanh(x, 0, 6); }
 
-Tensor elu(const Tensor& x, double alpha) { return exponential_unit("elu", x, alpha, 1, 1); }
+Tensor elu(const Tensor& x, double alpha) {
+  return announced(exponential_unit("elu", x, alpha, 1, 1), "elu", x, alpha);
+}
 
 Tensor selu(const Tensor& x) {
   return exponential_unit("selu", x, 1.6732632423543772848, 1.0507009873554804934, 1);
@@ -111,13 +115,13 @@ Tensor selu(const Tensor& x) {
 
 Tensor celu(const Tensor& x, double alpha) {
   require<ValueError>(alpha != 0, "celu: alpha must not be 0");
-  return exponential_unit("celu", x, alpha, 1, 1 / alpha);
+  return announced(exponential_unit("celu", x, alpha, 1, 1 / alpha), "celu", x, alpha);
 }
 
 Tensor softplus(const Tensor& input, double beta, double threshold) {
   require_floating("softplus", input);
   require<ValueError>(beta != 0, "softplus: beta must not be 0");
-  return pointwise_unary(
+  const Tensor result = pointwise_unary(
       "softplus", input,
       [=](const Tensor& x) {
         const Tensor z = x * beta;
@@ -127,6 +131,7 @@ Tensor softplus(const Tensor& input, double beta, double threshold) {
         const Tensor z = x * beta;
         return where(z > threshold, upstream, upstream * sigmoid(z));
       });
+  return announced(result, "softplus", input, beta, threshold);
 }
 
 Tensor softsign(const Tensor& input) {
@@ -154,11 +159,12 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
   if (!is_floating_point(input.dtype())) {
     return clamp(input, Scalar(min_val).to<int64_t>(), Scalar(max_val).to<int64_t>());
   }
-  return pointwise_unary(
+  const Tensor result = pointwise_unary(
       "hardtanh", input, [=](const Tensor& x) { return clamp(x, min_val, max_val); },
       [=](const Tensor& upstream, const Tensor& x) {
         return where((x <= min_val) | (x >= max_val), 0, upstream);
       });
+  return announced(result, "hardtanh", input, min_val, max_val);
 }
 
 Tensor hardsigmoid(const Tensor& input) {

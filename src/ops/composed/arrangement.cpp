@@ -101,12 +101,12 @@ Tensor roll(const Tensor& x, const IntList& shifts, const IntList& dims) {
 
 Tensor tril(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("tril", x, diagonal);
-  return kept_where(grid.columns <= grid.shifted_rows, x);
+  return announced(kept_where(grid.columns <= grid.shifted_rows, x), "tril", x, diagonal);
 }
 
 Tensor triu(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("triu", x, diagonal);
-  return kept_where(grid.columns >= grid.shifted_rows, x);
+  return announced(kept_where(grid.columns >= grid.shifted_rows, x), "triu", x, diagonal);
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -172,7 +172,7 @@ Tensor pad(const Tensor& x, const std::vector<int64_t>& amounts, PadMode mode, S
     if (mode != PadMode::Circular) result = cropped(result, dim, before, after);
     copied = copied || before > 0 || after > 0;
   }
-  return copied ? result : result.clone();
+  return announced(copied ? result : result.clone(), "pad", x, mode, amounts);
 }
 
 Tensor repeat(const Tensor& x, const Dims& repeats) {

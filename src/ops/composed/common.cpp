@@ -84,7 +84,8 @@ Tensor pointwise(const char* operation, const Tensors& operands,
     }
     return gradients;
   };
-  return custom_op(operation, operands, forward, std::move(backward))[0];
+  return announced(custom_op(operation, operands, forward, std::move(backward))[0], operation,
+                   operands);
 }
 
 }  // namespace tensel::composed

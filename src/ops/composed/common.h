@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/check.h"
+#include "ops/observer.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops.h"
 

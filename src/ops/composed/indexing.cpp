@@ -358,7 +358,7 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, std::optional<int6
   }
   Shape shape = indices.shape();
   shape.push_back(weight.size(1));
-  return rows.reshape(shape);
+  return announced(rows.reshape(shape), "embedding", weight, indices);
 }
 
 Tensor one_hot(const Tensor& indices, int64_t num_classes) {

@@ -131,7 +131,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                      : resize_smooth(result, axis, cubic, options.align_corners);
   }
   result = result.is_same(source) ? source.clone() : result.to(x.dtype());
-  return channels_last ? movedim(result, -1, 1) : result;
+  return announced(channels_last ? movedim(result, -1, 1) : result, "interpolate", x, options.mode,
+                   options.align_corners, options.scale_factor);
 }
 
 }  // namespace tensel

@@ -147,10 +147,14 @@ Tensor channel_norm(const char* operation, const Tensor& x, const Population& po
   const bool tracked = running.mean.defined();
   require<ValueError>(tracked == running.variance.defined(),
                       "{}: running_mean and running_var must be given together", operation);
+  const auto named = [&](const Tensor& result) {
+    return announced(result, operation, x, options.weight, options.bias, running.mean,
+                     running.variance, options.eps, options.training);
+  };
   if (!options.training) {
     require<ValueError>(tracked, "{}: needs running_mean and running_var outside training",
                         operation);
-    return standardize(x, stored, affine, options.eps);
+    return named(standardize(x, stored, affine, options.eps));
   }
 
   const int64_t count = population.count;
@@ -168,7 +172,7 @@ Tensor channel_norm(const char* operation, const Tensor& x, const Population& po
     update(running.variance,
            moments.variance * (static_cast<double>(count) / static_cast<double>(count - 1)));
   }
-  return result;
+  return named(result);
 }
 
 }  // namespace
@@ -196,7 +200,8 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, con
                       x.shape());
   const Population population(x, false, x.size(1) / num_groups);
   const Affine affine = channel_affine("group_norm", x, weight, bias);
-  return standardize_over("group_norm", x, population, affine, eps).result;
+  return announced(standardize_over("group_norm", x, population, affine, eps).result, "group_norm",
+                   x, weight, bias, num_groups, eps);
 }
 
 Tensor normalize(const Tensor& x, double p, const IntList& dims, double eps) {

@@ -138,7 +138,15 @@ LstmResult run_layers(std::string_view operation, Cell cell, const Tensor& x, co
     }
     sequence = directions == 1 ? outputs[0] : cat(outputs, -1);
   }
-  return {sequence, stack(h), cell == Cell::Lstm ? stack(c) : Tensor()};
+  LstmResult result{sequence, stack(h), cell == Cell::Lstm ? stack(c) : Tensor()};
+  if (current_observer() != nullptr && !(options.training && options.dropout > 0)) {
+    Tensors all;
+    for (const auto& w : weights)
+      all.insert(all.end(), {w.weight_ih, w.weight_hh, w.bias_ih, w.bias_hh});
+    announce(Tensors{result.output, result.h_n, result.c_n}, operation, x, given.h, given.c, all,
+             time_dim, directions, cell == Cell::Relu);
+  }
+  return result;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ Tensor provided(const Tensor& condition, std::string message, const Tensor& x) {
     if (holds == 0) throw ValueError(message);
     return holds;
   };
-  return x * map(all(condition).to(x.dtype()), check);
+  return announced(x * map(all(condition).to(x.dtype()), check), "identity", x);
 }
 
 /// For each of `draws` [..., S], how many of the ascending `bounds` [..., C] are not above it: a
