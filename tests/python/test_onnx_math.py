@@ -118,6 +118,18 @@ def test_results_keep_their_dtype(dtype):
         node.check()
 
 
+def test_bfloat16_is_float32_rounded_once():
+    narrow = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
+    for node, wide in zip(typed_nodes(narrow), typed_nodes("float32"), strict=True):
+        inputs = [tensel.from_numpy(x.copy()) for x in wide.inputs.values()]
+        y = node.load()(*(x.to(tensel.bfloat16) if x.is_floating_point() else x for x in inputs))
+        y, expected = y[0] if node.outputs > 1 else y, wide.run()
+        if expected.dtype == np.float32:
+            assert y.dtype == tensel.bfloat16
+            y, expected = y.float(), expected.astype(narrow).astype(np.float32)
+        np.testing.assert_array_equal(y.numpy(), expected)
+
+
 def test_integer_division():
     Node("Div", [-9, 9], [4, -4]).check([-2, -2])
     Node("Mod", [-9, -(2**63)], [4, -1]).check([3, 0])

@@ -50,7 +50,8 @@ void unique(Context& context) {
   };
   std::vector<int64_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, is_before);
+  std::ranges::sort(
+      order, [&](int64_t a, int64_t b) { return a < b ? !is_before(b, a) : is_before(a, b); });
 
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;
