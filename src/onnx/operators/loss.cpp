@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "onnx/operators/activation.h"
 #include "onnx/operators/operator.h"
 #include "ops/composed/common.h"
 
@@ -23,9 +24,10 @@ void negative_log_likelihood_loss(Context& context) {
 
 void softmax_cross_entropy_loss(Context& context) {
   const NllLossOptions options = loss_options(context);
-  context.set_output(cross_entropy(context.input(0), context.input(1),
-                                   {options.weight, options.ignore_index, options.reduction}));
-  if (context.wants_output(1)) context.set_output(1, log_softmax(context.input(0), 1));
+  const DType dtype = context.input(0).dtype();
+  const Tensor logs = precise_log_softmax(composed::widened(context.input(0)), 1);
+  context.set_output(nll_loss(logs, context.input(1), options).to(dtype));
+  if (context.wants_output(1)) context.set_output(1, logs.to(dtype));
 }
 
 }  // namespace

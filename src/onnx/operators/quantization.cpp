@@ -71,7 +71,7 @@ void dynamic_quantize_linear(Context& context) {
   const Tensor origin = zeros({}, options_of(x));
   const Tensor low = x.numel() > 0 ? minimum(amin(x), 0) : origin;
   const Tensor range = (x.numel() > 0 ? maximum(amax(x), 0) : origin) - low;
-  const Tensor scale = where(range == 0, 1, range) / 255;
+  const Tensor scale = where(range == 0, 1, range / 255);
   const Tensor zero = quantized(-low / scale, {}, uint8);
   context.set_output(quantized(x / scale, zero, uint8));
   context.set_output(1, scale);

@@ -131,6 +131,37 @@ Tensor resize_nearest(const Tensor& x, const Axis& axis, const Tensor& places, R
                                              : ceil(places));
 }
 
+/// The sum of `tap(i)` times `weight(i)` for each of `count` taps.
+Tensor blend(int64_t count, FunctionRef<Tensor(int64_t)> tap, FunctionRef<Tensor(int64_t)> weight) {
+  Tensor result = tap(0) * weight(0);
+  for (int64_t i = 1; i < count; ++i) result = addcmul(result, tap(i), weight(i));
+  return result;
+}
+
+/// True if the taps and weights repeat after a few outputs, with the input moved by one pixel.
+bool is_periodic(const Axis& axis, const Method& method) {
+  constexpr double kLongestPeriod = 8;
+  const double scale = axis.scale();
+  return scale == std::floor(scale) && scale <= kLongestPeriod && !method.excludes_outside &&
+         (method.mapping <= Mapping::PytorchHalfPixel || method.mapping == Mapping::Asymmetric);
+}
+
+/// Each phase of the period blends shifted views of the input, so no tap needs a look-up.
+Tensor resize_periodic(const Tensor& x, const Axis& axis, const Tensor& weights, bool is_centered) {
+  const auto period = static_cast<int64_t>(axis.scale());
+  const int64_t radius = weights.size(0) / 2;
+  const Tensor padded =
+      take(x, axis, arange(-radius, axis.input_size + radius, 1, {float64, x.device()}));
+  Tensors phases;
+  for (int64_t phase = 0; phase < period; ++phase) {
+    const int64_t first = is_centered && 2 * phase + 1 < period ? 0 : 1;
+    phases.push_back(blend(
+        2 * radius, [&](int64_t i) { return padded.narrow(axis.dim, first + i, axis.input_size); },
+        [&](int64_t i) { return weights[i][phase]; }));
+  }
+  return stack(phases, axis.dim + 1).flatten(axis.dim, axis.dim + 1);
+}
+
 Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
                      const Method& method) {
   const bool is_cubic = method.filter == Filter::Cubic;
@@ -150,6 +181,8 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
   }
   weights = weights.to(x.dtype());
 
+  if (is_periodic(axis, method))
+    return resize_periodic(x, axis, weights, method.mapping != Mapping::Asymmetric);
   constexpr int64_t kMostSeparateTaps = 16;
   if (2 * radius > kMostSeparateTaps) {
     Shape shape = pixels.shape();
@@ -157,13 +190,9 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
     shape.append(Dims::filled(x.dim() - axis.dim - 1, 1));
     return sum(taps * weights.reshape(shape), axis.dim);
   }
-  Tensor result;
-  for (int64_t i = 0; i < 2 * radius; ++i) {
-    const Tensor tap = take(x, axis, pixels[i]);
-    const Tensor share = along(weights[i], axis.dim, x.dim());
-    result = i == 0 ? tap * share : addcmul(result, tap, share);
-  }
-  return result;
+  return blend(
+      2 * radius, [&](int64_t i) { return take(x, axis, pixels[i]); },
+      [&](int64_t i) { return along(weights[i], axis.dim, x.dim()); });
 }
 
 /// For an `x` whose dimensions are in their order in memory.
