@@ -272,7 +272,9 @@ def recurrent(d, op, gates, functions, **attributes):
         attributes["activations"] = [d.pick(*kinds) for _ in range(count)]
         attributes["activation_alpha"] = d.between(0.1, 0.5, count).tolist()
         attributes["activation_beta"] = d.between(0.1, 0.5, count).tolist()
-    attributes |= {"direction": direction, "hidden_size": 3, "clip": d.pick(None, 0.8)}
+    # ONNX Runtime's Softplus overflows unless its input is clipped.
+    clip = 0.8 if "Softplus" in attributes.get("activations", ()) else d.pick(None, 0.8)
+    attributes |= {"direction": direction, "hidden_size": 3, "clip": clip}
     return Node(op, *operands, opset=d.pick(7, 14), outputs=3 if op == "LSTM" else 2, **attributes)
 
 
@@ -313,8 +315,9 @@ def attention(d):
         "softcap": d.pick(None, None, 1.5),
         "left_window_size": d.pick(None, 1),
         "right_window_size": d.pick(None, None, 1),
-        "qk_matmul_output_mode": d.int(0, 3),
-    }
+        }
+    # Against the specification, the reference applies the cap in mode 0 too.
+    attributes["qk_matmul_output_mode"] = d.int(1 if attributes["softcap"] else 0, 3)
     return Node("Attention", *operands, opset=25, outputs=d.pick(1, 4), **attributes)
 
 
@@ -360,7 +363,7 @@ def resize(d):
     # With sizes that are powers of two, the reference's scales are exact.
     x, axes = d.real(2, 4, 8, d.pick(4, 32)), d.pick([2, 3], [3, 1], [-2])
     region = np.concatenate([d.between(-0.2, 0.4, len(axes)), d.between(0.6, 1.2, len(axes))])
-    scales = np.array([d.pick(0.3, 0.5, 0.77, 1, 1.37, 2, 3) for _ in axes], np.float32)
+    scales = np.array([d.pick(1.25 / x.shape[a], 0.5, 0.77, 1, 1.37, 2, 3) for a in axes], "f4")
     target = d.pick((scales, None), (None, np.array(d.ints(1, 11, len(axes)))))
     attributes = {
         "coordinate_transformation_mode": mapping,

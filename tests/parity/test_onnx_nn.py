@@ -82,6 +82,12 @@ def test_batch_first_layout(name):
         node.expect([sequence.transpose(2, 0, 1, 3), *(state.swapaxes(0, 1) for state in states)])
 
 
+def test_attention_outputs_its_raw_scores_before_the_cap():
+    x = floats([[[3.0]]])
+    scores = Node("Attention", x, x, x, opset=23, outputs=4, softcap=1.0).run()[3]
+    assert scores.item() == 9
+
+
 def test_dropout_draws_a_new_mask_on_each_run():
     node = Node("Dropout", np.ones(4000, np.float32), np.float32(0.75), True, outputs=2)
     model = node.load()
