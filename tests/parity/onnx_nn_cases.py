@@ -315,7 +315,7 @@ def attention(d):
         "softcap": d.pick(None, None, 1.5),
         "left_window_size": d.pick(None, 1),
         "right_window_size": d.pick(None, None, 1),
-        }
+    }
     # Against the specification, the reference applies the cap in mode 0 too.
     attributes["qk_matmul_output_mode"] = d.int(1 if attributes["softcap"] else 0, 3)
     return Node("Attention", *operands, opset=25, outputs=d.pick(1, 4), **attributes)

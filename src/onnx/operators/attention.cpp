@@ -247,12 +247,12 @@ void linear_attention(Context& context) {
 
 Operators attention_operators() {
   static constexpr Operator kTable[] = {
-      {"Attention", 23, attention, "xxxssss",
+      {"Attention", 23, attention, "xxxxxxs",
        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
        "right_window_size scale softcap softmax_precision"},
       {"RotaryEmbedding", 23, run_rotary_embedding, "xsss",
        "interleaved num_heads rotary_embedding_dim"},
-      {"LinearAttention", 27, linear_attention, "xxxsxx",
+      {"LinearAttention", 27, linear_attention, "xxxxxx",
        "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"},
   };
   return kTable;

@@ -207,8 +207,8 @@ Operators convolution_operators() {
       {"DeformConv", 19, deform_conv, "xxxxx",
        "dilations group kernel_shape offset_group pads strides"},
       {"Col2Im", 18, col2im, "xhh", "dilations pads strides"},
-      {"CausalConvWithState", 27, causal_conv_with_state, "xxxs", "activation", 28},
-      {"CausalConvWithState", 29, causal_conv_with_state, "xxxs", "activation dilation"},
+      {"CausalConvWithState", 27, causal_conv_with_state, "xxxx", "activation", 28},
+      {"CausalConvWithState", 29, causal_conv_with_state, "xxxx", "activation dilation"},
   };
   return kTable;
 }

@@ -209,12 +209,12 @@ void recurrent(Context& context, Cell cell) {
 
 Operators recurrent_operators() {
   static constexpr Operator kTable[] = {
-      {"RNN", 1, [](Context& context) { recurrent(context, Cell::Rnn); }, "xxxxss",
+      {"RNN", 1, [](Context& context) { recurrent(context, Cell::Rnn); }, "xxxxsx",
        "activation_alpha activation_beta activations clip direction hidden_size layout"},
-      {"GRU", 3, [](Context& context) { recurrent(context, Cell::Gru); }, "xxxxss",
+      {"GRU", 3, [](Context& context) { recurrent(context, Cell::Gru); }, "xxxxsx",
        "activation_alpha activation_beta activations clip direction hidden_size layout "
        "linear_before_reset"},
-      {"LSTM", 1, [](Context& context) { recurrent(context, Cell::Lstm); }, "xxxxsssx",
+      {"LSTM", 1, [](Context& context) { recurrent(context, Cell::Lstm); }, "xxxxsxxx",
        "activation_alpha activation_beta activations clip direction hidden_size layout "
        "input_forget"},
   };

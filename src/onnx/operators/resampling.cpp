@@ -89,7 +89,7 @@ Operators resampling_operators() {
       {"Resize", 11, resize, "xshh",
        "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside "
        "extrapolation_value keep_aspect_ratio_policy mode nearest_mode"},
-      {"GridSample", 16, grid_sample, "xs", "align_corners mode padding_mode"},
+      {"GridSample", 16, grid_sample, "xx", "align_corners mode padding_mode"},
       {"AffineGrid", 20, affine_grid, "xh", "align_corners"},
   };
   return kTable;
