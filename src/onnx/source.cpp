@@ -77,10 +77,14 @@ Prepared Model::Source::prepare(const std::vector<size_t>& overridden) const {
 }
 
 const Prepared& Model::Source::prepared(const std::vector<size_t>& overridden) const {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = prepared_.find(overridden);
   if (found != prepared_.end()) return found->second;
-  return prepared_.emplace(overridden, prepare(overridden)).first->second;
+  // Long operations let Python's other threads run, and one of those may want this lock.
+  lock.unlock();
+  Prepared fresh = prepare(overridden);
+  lock.lock();
+  return prepared_.emplace(overridden, std::move(fresh)).first->second;
 }
 
 Model load(const std::string& path, const LoadOptions& options) {

@@ -11,11 +11,13 @@ namespace {
 
 using Kind = SlotInfo::Kind;
 
-/// How a value reaches an output through learnable inputs alone.
+/// How a value reaches an output through learnable inputs and activations.
 enum class Reach : uint8_t { None, AsInitialState, Freely };
 
 struct Use {
   Reach reach = Reach::None;
+  /// It is computed from the values of the inputs.
+  bool is_activation = false;
   bool is_statistic = false;
   /// An operator that has weights takes it, as opposed to arithmetic that takes any number.
   bool is_in_layer = false;
@@ -32,6 +34,22 @@ bool is_layer(std::string_view type) {
          type.ends_with("Normalization");
 }
 
+void find_activations(const Program& program, const Block& block, std::vector<Use>& uses) {
+  for (const Slot slot : block.inputs)
+    uses[slot].is_activation = !program.slots[slot].is_initializer;
+  for (const Step& step : block.steps) {
+    bool is_activation = !step.bodies.empty();
+    for (const Block& body : step.bodies) find_activations(program, body, uses);
+    for (size_t i = 0; i < step.inputs.size(); ++i) {
+      is_activation |= step.inputs[i] != kAbsent && step.role(i) != Role::Metadata &&
+                       uses[step.inputs[i]].is_activation;
+    }
+    for (const Slot slot : step.outputs) {
+      if (slot != kAbsent) uses[slot].is_activation = is_activation;
+    }
+  }
+}
+
 void find_uses(const Block& block, Reach of_outputs, std::vector<Use>& uses) {
   for (const Slot slot : block.outputs) uses[slot].reach = std::max(uses[slot].reach, of_outputs);
   for (auto step = block.steps.rbegin(); step != block.steps.rend(); ++step) {
@@ -44,8 +62,10 @@ void find_uses(const Block& block, Reach of_outputs, std::vector<Use>& uses) {
     for (size_t i = 0; i < step->inputs.size(); ++i) {
       if (step->inputs[i] == kAbsent) continue;
       Use& use = uses[step->inputs[i]];
-      const bool is_state = is_recurrent(type) && (i == 5 || i == 6);
-      if (step->role(i) == Role::Learnable)
+      const bool is_state = !use.is_activation && is_recurrent(type) && (i == 5 || i == 6);
+      // Weights that compute a mask or a bound from the inputs are weights all the same.
+      const bool is_computed = use.is_activation && step->role(i) != Role::Metadata;
+      if (step->role(i) == Role::Learnable || is_computed)
         use.reach =
             std::max(use.reach, is_state ? std::min(onward, Reach::AsInitialState) : onward);
       use.is_statistic |= type == "BatchNormalization" && i >= 3;
@@ -82,6 +102,7 @@ Kind classify(const std::string& name, const Tensor& values, const Use& use,
 void find_weights(Program& program, const wire::Marks& marks,
                   const std::vector<std::string>& trainable) {
   std::vector<Use> uses(program.slots.size());
+  find_activations(program, program.main, uses);
   find_uses(program.main, Reach::Freely, uses);
   // A graph in a function is lowered once for each call, and then its initializers stay constants.
   std::unordered_map<const TensorImpl*, int> slot_counts;

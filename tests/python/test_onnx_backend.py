@@ -1,5 +1,6 @@
 """The test suites of the `onnx` package, through the standard's Backend API."""
 
+import dataclasses
 import re
 import warnings
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx.backend.test import loader
-from onnx_refusals import RANDOM, REFUSED
+from onnx_refusals import MISSED, RANDOM, REFUSED
 
 import onnx
 import tensel
@@ -106,14 +107,14 @@ def test_the_suites_are_found():
     assert STORED_CASES
 
 
-def test_few_node_cases_of_ordinary_types_are_refused():
+def test_few_node_cases_of_ordinary_types_fail():
     names = [
         case.name
         for case in NODE_CASES
         if has_ordinary_types(case.model.graph)
         and not matches(case.name, [*RANDOM, "test_image_decoder_.*"])
     ]
-    assert sum(matches(name, REFUSED) for name in names) <= 0.02 * len(names)
+    assert sum(matches(name, REFUSED | MISSED) for name in names) <= 0.02 * len(names)
 
 
 @pytest.mark.parametrize("case", [*NODE_CASES, *STORED_CASES], ids=lambda case: case.name)
@@ -126,6 +127,12 @@ def test_case(case):
     elif matches(case.name, REFUSED):
         with pytest.raises(tensel.Error):
             backend.run_model(model, plain(data_sets[0][0]))
+    elif bounds := [MISSED[pattern] for pattern in MISSED if matches(case.name, [pattern])]:
+        inputs, outputs = map(plain, data_sets[0])
+        results = list(backend.run_model(model, inputs))
+        with pytest.raises(AssertionError):
+            assert_matches(results, outputs, case)
+        assert_matches(results, outputs, dataclasses.replace(case, atol=bounds[0]))
     else:
         prepared = backend.prepare(model)
         # A region that depends on data runs eagerly at first, is then traced, and then reused.

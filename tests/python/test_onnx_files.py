@@ -18,6 +18,7 @@ def linear():
         "g (float[N, 32] x) => (float[N, 16] y) { h = MatMul(x, w)  y = Add(h, b) }",
         w=random(32, 16),
     )
+    model.graph.initializer[0].data_location = TensorProto.DEFAULT
     # Not raw, as `w` is.
     model.graph.initializer.append(helper.make_tensor("b", TensorProto.FLOAT, [16], random(16)))
     model.doc_string = model.graph.node[0].doc_string = model.graph.initializer[0].doc_string = "a"
@@ -99,6 +100,13 @@ def test_external_data(tmp_path, external_data):
         onnx.checker.check_model(path, full_check=True)
         np.testing.assert_allclose(run_in_onnxruntime(path, X), model.run(X), atol=1e-4)
         np.testing.assert_array_equal(tensel.onnx.load(path).run(X), model.run(X))
+
+
+def test_moving_weights_to_external_data(tmp_path):
+    model = load(linear())
+    model.save(tmp_path / "model.onnx", external_data=True)
+    assert (tmp_path / "model.onnx.data").read_bytes() == random(32, 16).tobytes()
+    assert onnx.load(tmp_path / "model.onnx") == linear()
 
 
 @pytest.mark.parametrize(

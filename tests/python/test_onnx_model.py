@@ -60,6 +60,11 @@ def test_scales_and_masks_are_not_parameters():
     assert list(assert_agrees(source, {"x": random(1, 1, 2)}).parameters()) == []
 
 
+def test_weights_that_compute_a_bound_are_parameters():
+    text = "g (float[2] x) => (float[2] y) { top = MatMul(x, w)  y = Clip(x, low, top) }"
+    assert list(load(parse(text, w=[1, 2], low=[0])).state_dict()) == ["w"]
+
+
 def test_a_zero_initial_state_is_not_a_parameter():
     text = """g (float[T, 1, 2] x) => (float[T, 1, 1, 2] y) {
       y = RNN<hidden_size = 2>(x, w, r, "", "", h)

@@ -60,7 +60,8 @@ TANH = """c = Pow(x, three)  k = Mul(c, cubic)  u = Add(x, k)  a = Mul(u, slope)
     "change", [{}, {"root": 1.41, "cubic": 0.045}, {"one": 2}, {"half": [[[0.5]]]}]
 )
 def test_gelu(curve, product, change):
-    numbers = dict(root=2**0.5, one=1, half=0.5, three=3, cubic=0.044715, slope=(2 / np.pi) ** 0.5)
+    numbers = {"root": 2**0.5, "one": 1, "half": 0.5, "three": 3, "cubic": 0.044715}
+    numbers["slope"] = (2 / np.pi) ** 0.5
     plan = plan_of(f"{curve} {product}", {"x": 3 * random(2, 9)}, **numbers | change)
     assert ("gelu" in plan) == (not change)
 

@@ -31,11 +31,11 @@ def _to_tensor(value: Any, dtype: _types.dtype | None) -> Tensor:
         return ops.as_tensor(np.asarray(value, np.float32)).to(_types.bfloat16)
     if isinstance(value, np.generic):
         return ops.as_tensor(np.asarray(value))
-    is_plain = isinstance(value, bool | int | float | list | tuple)
-    if is_plain and dtype is not None:
-        if dtype.is_floating_point or not ops.as_tensor(value).is_floating_point():
-            return ops.as_tensor(value, dtype=dtype)
-    return ops.as_tensor(value)
+    tensor = ops.as_tensor(value)
+    if dtype is None or not isinstance(value, bool | int | float | list | tuple):
+        return tensor
+    would_truncate = tensor.is_floating_point() and not dtype.is_floating_point
+    return tensor if would_truncate else ops.as_tensor(value, dtype=dtype)
 
 
 def _to_array(value: Any) -> Any:

@@ -37,7 +37,12 @@ std::string external_fields(const std::string& location, size_t offset, size_t l
     entry.add_string(field::entry::kKey, key);
     entry.add_string(field::entry::kValue, value);
   }
-  tensor.add_int32(field::tensor::kLocation, 1);
+  return fields;
+}
+
+std::string external_flag() {
+  std::string fields;
+  protozero::pbf_writer(fields).add_int32(field::tensor::kLocation, 1);
   return fields;
 }
 
@@ -104,7 +109,8 @@ struct Document::Output {
   Stream model;
   Stream external;
 
-  void add_elements(uint32_t number, const TensorData& data) {
+  /// Returns whether they went to the external file.
+  bool add_elements(uint32_t number, const TensorData& data) {
     require<FileError>(data.values.defined(), "tensor '{}' has the unsupported type {}", data.name,
                        data_type_name(data.data_type));
     const Tensor values = substitute(data.values);
@@ -116,11 +122,12 @@ struct Document::Output {
     if (location.empty() || size < kMinExternalBytes) {
       model.add(field_header(number, size));
       model.add(converted);
-    } else {
-      external.add(std::string(-external.size % kExternalAlignment, '\0'));
-      model.add(external_fields(location, external.size, size));
-      external.add(converted);
+      return false;
     }
+    external.add(std::string(-external.size % kExternalAlignment, '\0'));
+    model.add(external_fields(location, external.size, size));
+    external.add(converted);
+    return true;
   }
 };
 
@@ -165,10 +172,11 @@ void Document::add_tensor(uint32_t number, std::string_view message, const Tenso
 }
 
 void Document::flatten(Output& output) const {
+  bool is_external = false;
   for (const Part& part : parts_) {
     output.model.add(part.bytes);
     if (part.elements) {
-      output.add_elements(part.number, *part.elements);
+      is_external = output.add_elements(part.number, *part.elements);
     } else if (part.number != 0) {
       auto& header = std::get<std::string>(output.model.chunks.emplace_back());
       const size_t start = output.model.size;
@@ -177,6 +185,8 @@ void Document::flatten(Output& output) const {
       output.model.size += header.size();
     }
   }
+  // It comes last, because the tensor's own bytes may say the opposite.
+  if (is_external) output.model.add(external_flag());
 }
 
 std::string Document::serialize(Substitute substitute) const {
