@@ -1,13 +1,13 @@
 """Models of one node, run by Tensel, by ONNX Runtime and by the standard's reference evaluator."""
 
 import numpy as np
-import onnx
 import onnxruntime
-from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
+import onnx
 import tensel
 import tensel.onnx
+from onnx import helper
 
 
 class Node:

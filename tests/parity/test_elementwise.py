@@ -60,7 +60,9 @@ BINARY = {
         (ALL, ANY_VALUE),
     ),
     **dict.fromkeys(["sub", "subtract"], (NUMBERS, ANY_VALUE)),
-    **dict.fromkeys(["div", "divide", "true_divide", "atan2", "arctan2"], (NUMBERS, POSITIVE)),
+    **dict.fromkeys(["div", "divide", "true_divide"], (NUMBERS, POSITIVE)),
+    # PyTorch's gradient negates an operand in its own dtype, which wraps around for uint8.
+    **dict.fromkeys(["atan2", "arctan2"], (FLOATS + SIGNED, POSITIVE)),
     **dict.fromkeys(["remainder", "fmod"], (REALS + INTEGERS, POSITIVE)),
     **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor"], (BITS, ANY_VALUE)),
     **dict.fromkeys(["bitwise_left_shift", "bitwise_right_shift"], (INTEGERS, POSITIVE)),

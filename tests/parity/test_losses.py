@@ -1,6 +1,6 @@
 import pytest
 import torch
-from harness import REALS, compare, inputs, shapes, source
+from harness import LAYOUTS, REALS, compare, inputs, shapes, source
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,7 +58,9 @@ def test_class_losses(kind, data, dtype, classes, compiled):
         if target.make(torch).ne(1).any():
             options.append(f"ignore_index={data.draw(st.sampled_from([-100, 1]))}")
     names = ("nll_loss", "NLLLoss") if kind == "nll" else ("cross_entropy", "CrossEntropyLoss")
-    x = data.draw(inputs(shape, dtype))
+    # PyTorch's gradient of nll_loss refuses a permuted input of rank 4.
+    layouts = ["contiguous", "reversed"] if kind == "nll" and len(shape) == 4 else LAYOUTS
+    x = data.draw(inputs(shape, dtype, layouts))
     weight = data.draw(inputs((classes,), dtype, low=0.1, high=2, differentiable=False))
     compare(both_forms(*names, operands, ", ".join(options)), x, target, weight, compiled=compiled)
 

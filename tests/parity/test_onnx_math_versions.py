@@ -3,9 +3,9 @@
 import numpy as np
 import onnxruntime
 import pytest
-from onnx import TensorProto, helper
 
 import tensel.onnx
+from onnx import TensorProto, helper
 
 
 def make_node(op, inputs, outputs, **attributes):

@@ -106,6 +106,7 @@ FACTORIES = [
     "T.LongTensor([1, 2])", "T.ones(2).cpu().type(T.IntTensor).type(T.half)",
     "T.FloatTensor(2, 3).fill_(1)", "T.Tensor(2).zero_()", "T.cat([T.tensor([]), T.ones(2, 2)], 1)",
     "tuple(T.broadcast_shapes((2, 1), (3,), ()))",
+    "T.ones(1, 3, dtype=T.int16).sum_to_size(3)",
     "T.tensor(2.5).item(), T.tensor([3]).item(), T.tensor(True).item()",
     "int(T.tensor(-2.7)), float(T.tensor([1])), bool(T.tensor(0.0)), [5, 6][T.tensor(1)]",
     "f'{T.tensor(2 / 3):.3f} {T.tensor(7):03d}'", "T.ones(2, 3).stride(), T.ones(2, 3).T.stride(0)",

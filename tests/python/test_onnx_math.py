@@ -3,13 +3,13 @@
 import itertools
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
+import onnx
 import tensel
 import tensel.onnx
+from onnx import TensorProto, helper, numpy_helper
 
 INTEGERS = ["uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"]
 NUMBERS = [*INTEGERS, "float16", "float32", "float64"]
