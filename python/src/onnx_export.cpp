@@ -20,7 +20,7 @@ nb::object export_onnx(const StateDict& state, Callable body, const std::vector<
                        const std::optional<Path>& path, nb::handle input_names,
                        nb::handle output_names, nb::handle axes, OptionalInt opset) {
   onnx::ExportOptions options{to_names(input_names), to_names(output_names)};
-  options.opset_version = opset.value_or(options.opset_version);
+  options.opset_version = opset;
   for (const nb::handle axis : axes) {
     options.dynamic_axes.push_back(
         {to_str(axis[0]), to_int(axis[1]), to_str(axis[2]), to_int(axis[3]), to_int(axis[4])});

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/check.h"
+#include "onnx/export/loaded.h"
 #include "onnx/region_plans.h"
 #include "ops/tensor_impl.h"
 #include "tensel/tracing.h"
@@ -122,6 +123,8 @@ void Interpreter::run(const Step& step) {
       std::ranges::for_each(outputs, mark_constant);
     } else {
       evaluate(step, context);
+      if (step.kind == Step::Kind::Operator && is_tracing())
+        exporter::keep_node(*step.node, context, outputs);
     }
   } catch (const Error& error) {
     rethrow_from<ShapeError, IndexError, TypeError, ValueError, MemoryError, GradientError,

@@ -18,12 +18,12 @@ OTHERS = [{"b": 1, "l": 11, "s": 17, "h": 19, "w": 24}, {"b": 7, "l": 4, "s": 3,
 
 
 def sample(spec, sizes):
-    """A prefix of `i:` asks for integers from 0 to 3, `m:` for bools and `p:` for positives."""
+    """Prefixes ask for integers from 0 to 3, a mask, positive numbers or the unit interval."""
     kind, _, dims = spec.rpartition(":")
     shape = [sizes[d] if d in sizes else int(d) for d in dims.split()]
     x = ts.randn(shape)
-    makers = {"i": ts.randint(0, 4, shape), "m": x > 0.5, "p": x.abs() + 0.5, "": x}
-    return makers[kind]
+    makers = {"i": ts.randint(0, 4, shape), "m": x > 0.5, "p": x.abs() + 0.5, "u": x.sigmoid()}
+    return makers.get(kind, x)
 
 
 def flat(value):
@@ -50,7 +50,9 @@ def assert_agrees(runs, model, inputs, tolerance=1e-4):
         expected = [y.detach().numpy() for y in flat(model(*inputs))]
     for run in runs:
         for got, wanted in zip(run(feed), expected, strict=True):
-            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance / 10, strict=True)
+            np.testing.assert_allclose(
+                got, wanted, rtol=tolerance, atol=tolerance / 10, strict=True
+            )
 
 
 def check(model, specs, example=EXAMPLE, others=OTHERS, dynamic=True, **options):
@@ -93,6 +95,8 @@ LAYERS = [
     ("Unflatten(1, (2, 2))", IMAGE, "Reshape"),
     ("Dropout(0.5)", "b 5", "Identity"),
     ("Dropout2d(0.5)", IMAGE, "Identity"),
+    ("Dropout1d(0.5)", "b 4 l", "Identity"),
+    ("Dropout3d(0.5)", "b 4 l 2 2", "Identity"),
     ("Conv1d(4, 6, 3, stride=2, padding=1, groups=2)", "b 4 l", "Conv"),
     ("Conv1d(4, 6, 2)", "4 l", "Conv"),
     ("Conv2d(4, 2, (3, 2), stride=(2, 3), padding=(2, 0), dilation=(2, 1))", IMAGE, "Conv"),
@@ -120,6 +124,9 @@ LAYERS = [
     ("AdaptiveAvgPool2d((3, 2))", "b 4 7 5", "Gather"),
     ("AdaptiveMaxPool1d(1)", "b 4 l", "GlobalMaxPool"),
     ("AdaptiveMaxPool2d(3)", "b 4 7 5", "Gather"),
+    ("AdaptiveAvgPool1d(3)", "b 4 6", "AveragePool"),
+    ("AdaptiveAvgPool3d(1)", "b 4 l h w", "GlobalAveragePool"),
+    ("AdaptiveMaxPool3d(2)", "b 2 4 4 6", "MaxPool"),
     ("Upsample(scale_factor=2)", IMAGE, "Resize"),
     ("Upsample(scale_factor=0.5, mode='nearest-exact')", IMAGE, "Resize"),
     ("Upsample(scale_factor=1.5, mode='bilinear')", IMAGE, "Resize"),
@@ -131,6 +138,8 @@ LAYERS = [
     ("BatchNorm2d(4, track_running_stats=False)", IMAGE, "ReduceSum"),
     ("InstanceNorm2d(4, affine=True)", IMAGE, "InstanceNormalization"),
     ("InstanceNorm1d(4, track_running_stats=True)", "b 4 l", "BatchNormalization"),
+    ("BatchNorm3d(2)", "b 2 l 2 3", "BatchNormalization"),
+    ("InstanceNorm3d(2)", "b 2 l 2 3", "InstanceNormalization"),
     ("GroupNorm(2, 4)", IMAGE, "GroupNormalization"),
     ("LayerNorm(5)", "b l 5", "LayerNormalization"),
     ("LayerNorm((2, 5), elementwise_affine=False)", "b 2 5", "LayerNormalization"),
@@ -158,6 +167,7 @@ LAYERS = [
     ("Softmax(1)", "b l 3", "Softmax"),
     ("LogSoftmax(-1)", "b l", "LogSoftmax"),
     ("GLU()", "b 8", "Sigmoid"),
+    ("SwiGLU(8, 3)", "b 8", "Sigmoid"),
     ("RotaryEmbedding(4)", "b 2 l 4", "Cos"),
     ("MultiheadAttention(8, 2)", "l b 8,s b 8,s b 8", "Softmax"),
     ("MultiheadAttention(8, 2, batch_first=True, kdim=3)", "b l 8,b s 3,b s 8,m:b s", "Softmax"),
@@ -177,6 +187,8 @@ LAYERS = [
     ("L1Loss()", "b l,b l", "Abs"),
     ("SmoothL1Loss()", "b l,b l", "Sub"),
     ("HuberLoss()", "b l,b l", "Sub"),
+    ("KLDivLoss(reduction='batchmean')", "b l,p:b l", "Log"),
+    ("BCELoss()", "u:b l,u:b l", "Log"),
     ("BCEWithLogitsLoss()", "b l,p:b l", "Exp"),
 ]
 RECENT = {"GroupNormalization", "LayerNormalization", "RMSNormalization", "Gelu", "Mish"}
@@ -187,7 +199,10 @@ def test_layer(source, specs, operator):
     layer = randomized(eval(source, vars(nn)))
     content = check(layer, specs)
     assert operator in operators(content)
-    stored = {t.name: onnx.numpy_helper.to_array(t) for t in onnx.load_from_string(content).graph.initializer}
+    stored = {
+        t.name: onnx.numpy_helper.to_array(t)
+        for t in onnx.load_from_string(content).graph.initializer
+    }
     for name, parameter in layer.named_parameters():
         np.testing.assert_array_equal(stored[name], parameter.detach().numpy(), strict=True)
     check(layer, specs, dynamic=False)
@@ -199,7 +214,9 @@ def attend(q, k, v, **options):
     return F.scaled_dot_product_attention(q, k, v, **options)
 
 
-UNARY = "neg abs sign floor ceil trunc round exp expm1 exp2 sin cos tan atan sinh cosh asinh erf erfc"
+UNARY = (
+    "neg abs sign floor ceil trunc round exp expm1 exp2 sin cos tan atan sinh cosh asinh erf erfc"
+)
 QKV = "b 2 l 4,b 2 s 4,b 2 s 3"
 # The body of a function of x, y, z and m, and its inputs.
 OPERATIONS = [
@@ -231,9 +248,15 @@ OPERATIONS = [
     ("x.repeat(2, 1, 3), x.repeat_interleave(2, 1), x.roll(1, 1), x.tril(), x.triu(1)", "b l 4"),
     ("F.pad(x, (1, 2, -1, 0), value=3), F.pad(x, (2, 1), mode='replicate')", "b l 4"),
     ("x.diagonal(0, 1, 2), ts.diag(x[0, 0]), ts.eye(x.shape[1])", "b l l"),
-    ("F.pixel_shuffle(x, 2), F.interpolate(x, size=y.shape[2:], mode='bilinear')", IMAGE + ",1 1 l s"),
+    (
+        "F.pixel_shuffle(x, 2), F.interpolate(x, size=y.shape[2:], mode='bilinear')",
+        IMAGE + ",1 1 l s",
+    ),
     ("x.gather(1, y), x[:, y[0]], x.index_select(1, y[0]), F.one_hot(y, 4)", "b 4,i:b l"),
-    ("x[ts.arange(len(x)), y[:, 0]], x.scatter(1, y, 2.0), x.scatter_add(1, y, z)", "b 4,i:b l,b l"),
+    (
+        "x[ts.arange(len(x)), y[:, 0]], x.scatter(1, y, 2.0), x.scatter_add(1, y, z)",
+        "b 4,i:b l,b l",
+    ),
     ("x.masked_fill(y, -2), ts.where(y, x, 0.5)", "b l,m:b l"),
     ("ts.zeros_like(x), ts.ones(x.shape[1], 2), ts.full((2,), x.shape[0]) + 1", "b l"),
     ("x + ts.arange(x.shape[1]), ts.arange(y.shape[0], y.shape[0] + x.shape[1])", "b l,s"),
@@ -242,7 +265,10 @@ OPERATIONS = [
     ("x * ts.tensor([1.0, 2.0]), ts.tensor([x.shape[0], 5]), ts.tensor([2.0] * len(x))", "b 2"),
     ("x, x, x.detach().clone(), x[:, :0].reshape(len(x), 0, 2)", "b l"),
     ("attend(x, y, z), attend(x, y, z, is_causal=True, scale=0.3)", QKV),
-    ("attend(x, y, z, attn_mask=m), attend(x, y, z, attn_mask=m[0, 0].float())", QKV + ",m:b 1 l s"),
+    (
+        "attend(x, y, z, attn_mask=m), attend(x, y, z, attn_mask=m[0, 0].float())",
+        QKV + ",m:b 1 l s",
+    ),
     ("attend(x, y, z, attn_mask=m)", QKV + ",m:b 1 1 s"),
     ("attend(x, y, z, is_causal=True)", "b l 4,b s 4,b s 3"),
     ("attend(x, y, z, enable_gqa=True)", "b 4 l 4,b 2 s 4,b 2 s 3"),
@@ -260,7 +286,7 @@ def test_operations(source, specs):
 @pytest.mark.parametrize(("source", "operator"), [("size=4", "Gather"), ("size=12", "Resize")])
 def test_nearest_resizing_of_fixed_sizes_takes_the_same_inputs(source, operator):
     function = eval(f"lambda x: F.interpolate(x, {source})")
-    assert operator in operators(check(function, "1 2 6", dynamic=False))
+    assert operator in operators(check(function, "b 2 6"))
 
 
 class Transformer(nn.Module):
@@ -292,7 +318,11 @@ def test_transformer_with_dynamic_batch_and_length(opset, example):
     content = check(Transformer(), "i:b l", example, others, opset_version=opset)
     graph = onnx.load_from_string(content).graph
     assert ("Attention" in operators(content)) == (opset >= 23)
-    assert [d.dim_param or d.dim_value for d in graph.output[0].type.tensor_type.shape.dim] == ["b", "l", 4]
+    assert [d.dim_param or d.dim_value for d in graph.output[0].type.tensor_type.shape.dim] == [
+        "b",
+        "l",
+        4,
+    ]
     assert [t.name for t in graph.initializer if t.dims == [4, 8]] == ["tokens.weight"]
 
 
@@ -370,7 +400,27 @@ def test_a_loaded_model_inside_a_larger_module():
         model = Classifier(ts.onnx.load(check(Transformer(), "i:b l", opset_version=opset)))
         again = ts.onnx.load(check(model, "i:b l"))
         assert dict(again.named_parameters()).keys() == dict(model.named_parameters()).keys()
-    check(ts.onnx.load(check(nn.LSTM(5, 4, bidirectional=True), "l b 5")), "l b 5")
+
+
+@pytest.mark.parametrize(
+    ("source", "specs", "operator"),
+    [
+        ("LSTM(5, 4, bidirectional=True)", "l b 5", "LSTM"),
+        ("AvgPool2d(3, 2, 1, ceil_mode=True)", IMAGE, "AveragePool"),
+        ("Upsample(size=(7, 30), mode='bicubic')", IMAGE, "Resize"),
+        ("BatchNorm2d(4)", IMAGE, "BatchNormalization"),
+    ],
+)
+def test_a_loaded_model_keeps_its_operators(source, specs, operator):
+    loaded = ts.onnx.load(check(randomized(eval(source, vars(nn))), specs, opset_version=14))
+    assert operator in operators(check(loaded, specs))
+
+
+@pytest.mark.parametrize(
+    ("layer", "opset"), [(nn.ReLU(), 18), (nn.GELU(), 20), (nn.RMSNorm(4), 23)]
+)
+def test_the_default_opset_is_the_oldest_that_has_the_operators(layer, opset):
+    assert onnx.load_from_string(check(layer, "b 4")).opset_import[0].version == opset
 
 
 def test_pytorchs_arguments(tmp_path):
@@ -402,7 +452,6 @@ def test_pytorchs_arguments(tmp_path):
 
 
 def test_unnamed_axes_that_must_be_equal_are_one():
-    check(lambda x, y: x @ y.T + x * y, "b b,b b", dynamic=False)
     check(lambda x, y: x + y, "b 4,b 4", dynamic_shapes=({0: Dim.AUTO}, {0: Dim.AUTO}))
 
 

@@ -2,9 +2,8 @@
 
 #include <concepts>
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include "tensel/compile.h"
@@ -32,8 +31,9 @@ struct ExportOptions {
   std::vector<std::string> input_names = {};
   std::vector<std::string> output_names = {};
   std::vector<DynamicAxis> dynamic_axes = {};
-  /// From 14 to 25. An operator that an older set lacks is written in simpler ones.
-  int64_t opset_version = 23;
+  /// From 14 to 25. An operator that the set lacks is written in simpler ones. The default is the
+  /// oldest set from 18 on that lacks none.
+  std::optional<int64_t> opset_version = {};
 };
 
 /// From inputs to outputs. Undefined outputs are left out.

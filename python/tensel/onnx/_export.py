@@ -12,6 +12,7 @@ from tensel._C import Tensor
 from tensel._compile import CompiledModule
 from tensel._files import Path
 from tensel.export import Dim
+from tensel.nn._native import NativeModule
 from tensel.nn.module import Module
 
 # A tensor's name, a dimension, the axis's name, and its least and greatest size.
@@ -75,7 +76,9 @@ def _for_each_tensor(value: Any, shapes: Any) -> Iterator[Any]:
             yield from _for_each_tensor(item, shapes.get(key))
     else:
         items = list(value.values()) if isinstance(value, Mapping) else value
-        if not all(isinstance(x, list | tuple) for x in (items, shapes)) or len(items) != len(shapes):
+        if not all(isinstance(x, list | tuple) for x in (items, shapes)) or len(items) != len(
+            shapes
+        ):
             raise errors.ValueError(
                 f"export: dynamic_shapes must be nested as the arguments are, got {shapes!r}"
             )
@@ -110,6 +113,10 @@ def _attributes_kept(model: Module) -> Iterator[None]:
         for container, earlier in saved + contents:
             container.clear()
             (container.update if isinstance(container, dict) else container.extend)(earlier)
+        for module in model.modules():
+            if isinstance(module, NativeModule):
+                for name in module._slots:
+                    module._mirror(name)
 
 
 def export(

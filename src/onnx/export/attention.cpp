@@ -24,8 +24,8 @@ Id translate_attention(Recorder& recorder, const prim::AttentionSettings& settin
   const Tensor& key = inputs[1];
   const Tensor& value = inputs[2];
   const Shape plane{query.size(-2), key.size(-2)};
-  const bool has_operator =
-      recorder.opset() >= 23 && query.dim() == 4 && query.dtype() == float32 && settings.scale > 0;
+  const bool has_operator = recorder.has("Attention") && query.dim() == 4 &&
+                            query.dtype() == float32 && settings.scale > 0;
   const bool is_causal = settings.is_causal && has_operator && !settings.has_mask;
 
   Tensor mask = settings.has_mask ? compact_mask(recorder, inputs[3]) : Tensor();

@@ -30,9 +30,29 @@ std::vector<std::string_view> essential_operators(const Draft& draft) {
 
 }  // namespace
 
+int64_t first_opset(std::string_view op) {
+  constexpr std::pair<std::string_view, int64_t> kRecent[] = {{"LayerNormalization", 17},
+                                                              {"Mish", 18},
+                                                              {"BitwiseNot", 18},
+                                                              {"BitwiseAnd", 18},
+                                                              {"BitwiseOr", 18},
+                                                              {"BitwiseXor", 18},
+                                                              {"Gelu", 20},
+                                                              {"GroupNormalization", 21},
+                                                              {"RMSNormalization", 23},
+                                                              {"Attention", 23}};
+  for (const auto& [name, since] : kRecent) {
+    if (name == op) return since;
+  }
+  return 0;
+}
+
 Attribute::Attribute(std::string_view key, int64_t number) : name(key), value(number) {}
 Attribute::Attribute(std::string_view key, float number) : name(key), value(number) {}
-Attribute::Attribute(std::string_view key, const char* text) : name(key), value(text) {}
+Attribute::Attribute(std::string_view key, std::string_view text)
+    : name(key), value(std::string(text)) {}
+Attribute::Attribute(std::string_view key, const std::vector<float>& numbers)
+    : name(key), value(numbers) {}
 Attribute::Attribute(std::string_view key, const std::vector<int64_t>& numbers)
     : name(key), value(numbers) {}
 Attribute::Attribute(std::string_view key, const std::vector<std::string>& texts)
@@ -42,6 +62,7 @@ Id Draft::add(std::string_view op, std::vector<Id> operands, Attributes attribut
               size_t output_count) {
   const auto first = static_cast<Id>(values.size());
   Node node{op, std::move(operands), std::move(attributes)};
+  node.since = first_opset(op);
   while (!node.inputs.empty() && node.inputs.back() == kAbsent) node.inputs.pop_back();
   for (size_t i = 0; i < output_count; ++i) {
     node.outputs.push_back(static_cast<Id>(values.size()));
@@ -84,6 +105,7 @@ Id Draft::add_like(const Draft& source, const Node& node, std::vector<Id> operan
   const Id first = add(node.op, std::move(operands), node.attributes, node.outputs.size());
   nodes.back().constant = node.constant;
   nodes.back().text = node.text;
+  nodes.back().since = node.since;
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     values[first + i].shape = source.values[node.outputs[i]].shape;
     values[first + i].dtype = source.values[node.outputs[i]].dtype;
@@ -105,7 +127,7 @@ Draft pruned(const Draft& draft) {
     if (is_live[i]) keep(draft.nodes[i].inputs);
   }
 
-  Draft result;
+  Draft result{.traced_nodes = draft.nodes.size()};
   std::vector<Id> renamed(draft.values.size(), kAbsent);
   const auto rename = [&](std::vector<Id> ids) {
     for (Id& id : ids) {

@@ -19,17 +19,23 @@ inline constexpr Id kAbsent = -1;
 /// A constant of up to so many elements may vary with the dynamic axes, and is written as a node.
 inline constexpr int64_t kSmallConstant = 2 * kMaxRank;
 
+/// For an operator that some operator set of an export lacks, the first that has it. Otherwise 0.
+int64_t first_opset(std::string_view op);
+
 struct Attribute {
   // Out of line, because every translation builds some.
   Attribute(std::string_view key, int64_t number);
   Attribute(std::string_view key, int number) : Attribute(key, int64_t{number}) {}
   Attribute(std::string_view key, float number);
-  Attribute(std::string_view key, const char* text);
+  Attribute(std::string_view key, std::string_view text);
   Attribute(std::string_view key, const std::vector<int64_t>& numbers);
+  Attribute(std::string_view key, const std::vector<float>& numbers);
   Attribute(std::string_view key, const std::vector<std::string>& texts);
 
-  std::string_view name;
-  std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<std::string>> value;
+  std::string name;
+  std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,
+               std::vector<std::string>>
+      value;
   bool operator==(const Attribute&) const = default;
 };
 using Attributes = std::vector<Attribute>;
@@ -50,6 +56,8 @@ struct Draft {
     Tensor constant;
     /// The name of a parameter or a buffer, or the reason for a refusal.
     std::string text;
+    /// The oldest operator set that has the operator, as it is used here.
+    int64_t since = 0;
 
     bool is_constant() const { return constant.defined(); }
   };
@@ -65,6 +73,8 @@ struct Draft {
   std::vector<Value> values;
   std::vector<Id> inputs;
   std::vector<Id> outputs;
+  /// How many nodes there were before pruning, which measures what the trace cost.
+  size_t traced_nodes = 0;
 
   /// Returns the first of the node's outputs, which are consecutive.
   Id add(std::string_view op, std::vector<Id> operands, Attributes attributes = {},

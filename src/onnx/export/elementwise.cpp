@@ -20,7 +20,6 @@ struct Equivalent {
   std::string_view name;
   /// Where integers need another operator. Empty if they need a formula.
   std::string_view on_integers = name;
-  int64_t since = 0;
 };
 
 // clang-format off
@@ -31,13 +30,13 @@ constexpr Equivalent kEquivalents[] = {
     {Op::Acos, "Acos"}, {Op::Atan, "Atan"}, {Op::Sinh, "Sinh"}, {Op::Cosh, "Cosh"},
     {Op::Tanh, "Tanh"}, {Op::Asinh, "Asinh"}, {Op::Acosh, "Acosh"}, {Op::Atanh, "Atanh"},
     {Op::Erf, "Erf"}, {Op::Sigmoid, "Sigmoid"}, {Op::Relu, "Relu", ""},
-    {Op::Gelu, "Gelu", "", 20}, {Op::GeluTanh, "Gelu", "", 20},
+    {Op::Gelu, "Gelu"}, {Op::GeluTanh, "Gelu"},
     {Op::Add, "Add"}, {Op::Sub, "Sub"}, {Op::Mul, "Mul"}, {Op::Div, "Div"}, {Op::Pow, "Pow"},
     {Op::TruncDiv, "", "Div"}, {Op::Remainder, "", "Mod"}, {Op::Fmod, "Mod", ""},
     {Op::Min, "Min"}, {Op::Max, "Max"}, {Op::Select, "Where"},
     {Op::Equal, "Equal"}, {Op::Less, "Less"}, {Op::LessEqual, "LessOrEqual"},
-    {Op::Not, "Not", "BitwiseNot", 18}, {Op::And, "And", "BitwiseAnd", 18},
-    {Op::Or, "Or", "BitwiseOr", 18}, {Op::Xor, "Xor", "BitwiseXor", 18},
+    {Op::Not, "Not", "BitwiseNot"}, {Op::And, "And", "BitwiseAnd"},
+    {Op::Or, "Or", "BitwiseOr"}, {Op::Xor, "Xor", "BitwiseXor"},
 };
 // clang-format on
 
@@ -141,9 +140,9 @@ Id translate_elementwise(Recorder& recorder, const prim::Elementwise& primitive,
     return recorder.value(tensel::apply(widened, wide).to(primitive.dtype));
   }
   for (const Equivalent& equivalent : kEquivalents) {
-    if (equivalent.op != op || (recorder.opset() < equivalent.since && dtype != bool_)) continue;
+    if (equivalent.op != op) continue;
     const std::string_view name = is_integer(dtype) ? equivalent.on_integers : equivalent.name;
-    if (name.empty()) break;
+    if (name.empty() || !recorder.has(name)) break;
     Attributes attributes;
     if (op == Op::Fmod) attributes.push_back({"fmod", 1});
     if (op == Op::GeluTanh) attributes.push_back({"approximate", "tanh"});

@@ -18,6 +18,8 @@ using namespace exporter;
 using Names = std::vector<std::string>;
 
 constexpr int64_t kOldestOpset = 14;
+/// From here on, a translation depends on the operator set only in which operators it has.
+constexpr int64_t kUsualOpset = 18;
 /// The oldest version of the file format that has each operator set from there on.
 constexpr int64_t kIrVersions[] = {7, 8, 8, 8, 8, 9, 9, 10, 10, 11, 12, 13};
 constexpr int64_t kNewestOpset = kOldestOpset + std::ssize(kIrVersions) - 1;
@@ -131,7 +133,7 @@ std::vector<wire::ValueInfo> describe_outputs(const Names& names, const General&
 
 wire::Model to_model(const StateDict& state, Function function, const std::vector<Tensor>& inputs,
                      const ExportOptions& options) {
-  const int64_t opset = options.opset_version;
+  int64_t opset = options.opset_version.value_or(kNewestOpset);
   require<ValueError>(opset >= kOldestOpset && opset <= kNewestOpset,
                       "export: opset_version must be from {} to {}, got {}", kOldestOpset,
                       kNewestOpset, opset);
@@ -142,16 +144,21 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
   for (const Tensor& input : inputs) example.push_back(input.shape());
   std::vector<Axis> axes = input_axes(options, input_names, example);
 
+  const bool has_dynamic_images =
+      std::ranges::any_of(axes, [](const Axis& axis) { return axis.places[0].dim > 0; });
   const auto trace = [&](std::span<const Shape> shapes) {
     std::vector<Layout> layouts;
     for (size_t i = 0; i < shapes.size(); ++i) {
       checked_numel("export", shapes[i]);
       layouts.push_back(contiguous_layout(inputs[i].dtype(), shapes[i]));
     }
-    return Recorder(opset, !axes.empty()).record(function, state, layouts);
+    return Recorder(opset, has_dynamic_images).record(function, state, layouts);
   };
   const NoGrad no_grad;
   const General general = survey(trace, example, axes);
+  if (!options.opset_version)
+    opset =
+        std::max(kUsualOpset, std::ranges::max(general.draft.nodes, {}, &Draft::Node::since).since);
 
   const Names output_names = completed(options.output_names, general.output_sizes.size(), "output");
   for (const DynamicAxis& axis : options.dynamic_axes) {

@@ -78,10 +78,9 @@ std::optional<Formula> fit_polynomial(const Series& target, std::span<const Seri
     if (auto formula = fit_rest(target, {}, product, variables)) return formula;
   }
   for (size_t first = 0; first < variables.size(); ++first) {
-    for (size_t second = 0; second < variables.size(); ++second) {
+    for (const Term& second : products(variables.size(), 2)) {
       for (const double sign : {1, -1}) {
-        if (auto formula = fit_rest(target, {sign, {first}}, {1, {second}}, variables))
-          return formula;
+        if (auto formula = fit_rest(target, {sign, {first}}, second, variables)) return formula;
       }
     }
   }

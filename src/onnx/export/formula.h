@@ -33,7 +33,7 @@ struct Formula {
 
 // Each of these takes the simplest formula that gives every value, and a target that varies.
 
-/// A multiple of a product of up to three variables, or of each of two, plus a whole number.
+/// A multiple of a product of variables, plus a whole number, and perhaps plus or minus a variable.
 std::optional<Formula> fit_polynomial(const Series& target, std::span<const Series> variables);
 /// What dividing a variable with rounding gives: quotients, remainders and the next multiple.
 std::optional<Formula> fit_staircase(const Series& target, std::span<const Series> variables);

@@ -38,7 +38,7 @@ std::vector<wire::Attribute> to_attributes(const Draft::Node& node) {
   std::vector<wire::Attribute> attributes;
   if (node.is_constant()) attributes.push_back({"value", wire::TensorData{{}, node.constant}});
   for (const Attribute& attribute : node.attributes) {
-    attributes.push_back({std::string(attribute.name)});
+    attributes.push_back({attribute.name});
     std::visit([&](const auto& value) { attributes.back().value = value; }, attribute.value);
   }
   return attributes;

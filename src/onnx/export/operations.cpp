@@ -19,8 +19,9 @@ struct Call : Announcement {
   int64_t integer(size_t index) const { return static_cast<int64_t>(numbers[index]); }
   float real(size_t index) const { return static_cast<float>(numbers[index]); }
   void give(Id value) const { recorder.bind(outputs[0], value); }
+  /// Does nothing if the operator set lacks `op`.
   void give(std::string_view op, std::vector<Id> operands, Attributes attributes = {}) const {
-    give(draft.add(op, std::move(operands), std::move(attributes)));
+    if (recorder.has(op)) give(draft.add(op, std::move(operands), std::move(attributes)));
   }
   /// An input with a value for each channel, or `fallback` for each if it is undefined.
   Id per_channel(size_t index, int fallback) const {
@@ -203,7 +204,8 @@ void interpolate(const Call& call) {
   const bool is_exact = mode == InterpolateMode::NearestExact;
   const bool is_nearest = is_exact || mode == InterpolateMode::Nearest;
   // Only Resize can follow sizes that vary.
-  if (!call.recorder.has_dynamic_axes() && !resize_agrees(x, call.outputs[0], factors, is_nearest))
+  if (!call.recorder.has_dynamic_images() &&
+      !resize_agrees(x, call.outputs[0], factors, is_nearest))
     return;
 
   Attributes attributes{
@@ -233,7 +235,6 @@ struct Translation {
   std::string_view name;
   void (*run)(const Call&);
   Takes takes = Takes::Float32;
-  int64_t since = 0;
 };
 
 constexpr Translation kTranslations[] = {
@@ -256,7 +257,7 @@ constexpr Translation kTranslations[] = {
     {"interpolate", interpolate},
     {"batch_norm", channel_norm},
     {"instance_norm", channel_norm},
-    {"group_norm", group_norm, Takes::Float32, 21},
+    {"group_norm", group_norm},
     {"rnn", recurrent, Takes::Float32Or64},
     {"gru", recurrent, Takes::Float32Or64},
     {"lstm", recurrent, Takes::Float32Or64},
@@ -266,7 +267,7 @@ constexpr Translation kTranslations[] = {
     {"selu", [](const Call& c) { activation<0>(c, "Selu"); }},
     {"softsign", [](const Call& c) { activation<0>(c, "Softsign"); }},
     {"hardswish", [](const Call& c) { activation<0>(c, "HardSwish"); }},
-    {"mish", [](const Call& c) { activation<0>(c, "Mish"); }, Takes::Float32, 18},
+    {"mish", [](const Call& c) { activation<0>(c, "Mish"); }},
     {"hardsigmoid",
      [](const Call& c) { c.give("HardSigmoid", {c.input(0)}, {{"alpha", 1.0F / 6}}); }},
     {"prelu", [](const Call& c) { c.give("PRelu", {c.input(0), c.input(1)}); }},
@@ -278,7 +279,7 @@ constexpr Translation kTranslations[] = {
 
 void translate(Recorder& recorder, const Announcement& announcement) {
   const auto* found = std::ranges::find(kTranslations, announcement.name, &Translation::name);
-  if (found == std::end(kTranslations) || recorder.opset() < found->since) return;
+  if (found == std::end(kTranslations)) return;
   const DType dtype = announcement.inputs[0].dtype();
   const auto fits = [&](const Tensor& input) {
     return !input.defined() ||

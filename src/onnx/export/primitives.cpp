@@ -170,12 +170,11 @@ struct Translations {
 
   Ids operator()(const prim::Normalize& p) const {
     // The operators take their statistics in float32.
-    if (recorder.opset() < (p.is_centered ? 17 : 23) || in[0].dtype() != float32)
-      return decomposed(p);
+    const std::string_view op = p.is_centered ? "LayerNormalization" : "RMSNormalization";
+    if (!recorder.has(op) || in[0].dtype() != float32) return decomposed(p);
     Ids operands = inputs();
     if (in.size() == 1) operands.push_back(recorder.value(ones({in[0].size(-1)})));
-    return {draft.add(p.is_centered ? "LayerNormalization" : "RMSNormalization", operands,
-                      {{"axis", -1}, {"epsilon", static_cast<float>(p.eps)}})};
+    return {draft.add(op, operands, {{"axis", -1}, {"epsilon", static_cast<float>(p.eps)}})};
   }
 
   Ids operator()(const prim::Attention& p) const {

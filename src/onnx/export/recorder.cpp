@@ -242,6 +242,11 @@ void Recorder::on_write(const Tensor& output, const Primitive& primitive,
   }
   Id value = translate(*this, primitive, inputs, std::span(&output, 1))[0];
   Entry* entry = &entry_of(output);
+  if (entry->parent != nullptr && draft_.producer(value).op == "Expand") {
+    // The view's size may follow from no formula, as that of a slice which is clamped.
+    const Id element = draft_.producer(value).inputs[0];
+    value = draft_.add("Expand", {element, draft_.add("Shape", {current(*entry)})});
+  }
   for (; entry->parent != nullptr; entry = entry->parent) value = written_through(*entry, value);
   ++entry->writes;
   set(*entry, value);

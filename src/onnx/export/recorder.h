@@ -20,8 +20,8 @@ class Recorder final : public Tracer, public Observer {
   /// Gives a view's value from its parent's.
   using Derivation = std::function<Id(Id)>;
 
-  Recorder(int64_t opset, bool has_dynamic_axes)
-      : opset_(opset), has_dynamic_axes_(has_dynamic_axes) {}
+  Recorder(int64_t opset, bool has_dynamic_images)
+      : opset_(opset), has_dynamic_images_(has_dynamic_images) {}
   ~Recorder() override;
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
@@ -32,7 +32,9 @@ class Recorder final : public Tracer, public Observer {
   // For translations, which may also use public operations and take the value of their result.
 
   int64_t opset() const { return opset_; }
-  bool has_dynamic_axes() const { return has_dynamic_axes_; }
+  bool has(std::string_view op) const { return opset_ >= first_opset(op); }
+  /// True if more than the first dimension of the inputs may vary.
+  bool has_dynamic_images() const { return has_dynamic_images_; }
   Draft& draft() { return draft_; }
   /// The tensor's present content. kAbsent for an undefined one.
   Id value(const Tensor& tensor);
@@ -86,7 +88,7 @@ class Recorder final : public Tracer, public Observer {
   void check(const Draft& draft) const;
 
   int64_t opset_;
-  bool has_dynamic_axes_;
+  bool has_dynamic_images_;
   Draft draft_;
   std::deque<Entry> entries_;
   std::unordered_map<const TensorImpl*, Entry*> by_identity_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <stdexcept>
 #include <utility>
 
 #include "core/check.h"
@@ -17,6 +18,8 @@ using Sizes = std::vector<int64_t>;
 constexpr int kSizesPerAxis = 3;
 /// A formula that rounds is checked at its next step, and may then change.
 constexpr int kMostRefinements = 8;
+/// More new nodes than a change of broadcasting explains.
+constexpr size_t kNodesOfALoop = 64;
 
 /// Near sizes first, then multiples for functions that take only those, then smaller ones.
 std::vector<int64_t> nearby(int64_t size) {
@@ -27,10 +30,13 @@ std::vector<int64_t> nearby(int64_t size) {
 }
 
 /// Largest first. They show what sets in only at length, such as a window or padding to a block.
-std::vector<int64_t> distant(const Axis& axis, int64_t size) {
-  constexpr int64_t kLongest = 4099;
-  const int64_t longest = std::min(axis.max, kLongest + size);
-  return {longest, longest / size * size, 1021, 509, 251, 127, 61, 31, 13};
+std::vector<int64_t> distant(const Axis& axis, int64_t size, bool is_looped) {
+  const int64_t longest = std::min(axis.max, size + (is_looped ? 521 : 4099));
+  std::vector<int64_t> sizes{longest, longest / size * size};
+  for (const int64_t shorter : {2039, 1021, 509, 251, 127, 61, 31, 13}) {
+    if (shorter < longest) sizes.push_back(shorter);
+  }
+  return sizes;
 }
 
 std::vector<int64_t> key_of(const std::vector<Shape>& shapes) {
@@ -86,10 +92,16 @@ class Survey {
       return trace_(shapes);
     } catch (const TraceError&) {
       throw;
-    } catch (const Error& error) {
-      if (rejection_.empty()) rejection_ = fmt::format("at {}: {}", describe(sizes), error.what());
-      return {};
+    } catch (const std::runtime_error& error) {
+      note_rejection(sizes, error);
+    } catch (const std::logic_error& error) {
+      note_rejection(sizes, error);
     }
+    return {};
+  }
+
+  void note_rejection(const Sizes& sizes, const std::exception& error) {
+    if (rejection_.empty()) rejection_ = fmt::format("at {}: {}", describe(sizes), error.what());
   }
 
   [[noreturn]] void refuse_difference(const Draft& other, const Sizes& sizes,
@@ -175,6 +187,8 @@ class Survey {
         if (std::ssize(found) < kSizesPerAxis && sample(with(axis, size))) found.push_back(size);
       }
     } while (found.empty() && merge_twins(axis));
+    is_looped_.push_back(!found.empty() &&
+                         traces_.back().traced_nodes > traces_[0].traced_nodes + kNodesOfALoop);
     const Axis& varied = axes_[axis];
     const int64_t available = varied.max - std::max<int64_t>(varied.min, 2);
     require<TraceError>(std::ssize(found) >= std::clamp<int64_t>(available, 1, kSizesPerAxis),
@@ -194,7 +208,7 @@ class Survey {
   }
 
   void try_extremes(size_t axis) {
-    for (const int64_t size : distant(axes_[axis], base_[axis])) {
+    for (const int64_t size : distant(axes_[axis], base_[axis], is_looped_[axis])) {
       if (size > base_[axis] && sample(with(axis, size))) break;
     }
     for (const int64_t size : {std::max<int64_t>(axes_[axis].min, 2), base_[axis] / 2}) {
@@ -222,6 +236,8 @@ class Survey {
   std::vector<Draft> traces_;
   /// For each axis, the other sizes at which it was traced alone.
   std::vector<Sizes> accepted_;
+  /// For each axis, whether a trace takes longer with it, as a recurrent layer's does.
+  std::vector<bool> is_looped_;
   std::set<std::vector<int64_t>> tried_;
   /// The first error that the function gave for the axis at hand.
   std::string rejection_;
