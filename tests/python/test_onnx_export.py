@@ -3,10 +3,10 @@
 import io
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 
+import onnx
 import tensel as ts
 import tensel.nn.functional as F
 from tensel import nn
