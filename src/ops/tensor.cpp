@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
+#include "ops/observer.h"
 #include "ops/tape.h"
 #include "ops/tracer.h"
 #include "tensel/autodiff.h"
@@ -160,7 +161,10 @@ void Tensor::set_grad(const Tensor& gradient) const {
 
 Tensor Tensor::detach() const {
   const TensorImpl& impl = impl_of(*this);
-  if (Tracer* tracer = current_tracer()) tracer->on_use(*this);
+  if (Tracer* tracer = current_tracer()) {
+    tracer->on_use(*this);
+    return announced(make_tensor(impl.layout, impl.storage, impl.offset), "detach", *this);
+  }
   return make_tensor(impl.layout, impl.storage, impl.offset);
 }
 

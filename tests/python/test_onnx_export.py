@@ -243,6 +243,7 @@ OPERATIONS = [
     ("x.reshape(-1, 2), x.permute(2, 0, 1).flatten(1), x[None].squeeze(0)", "b l 4"),
     ("x.reshape(x.shape[1], x.shape[0], 4), x[:, None].expand(-1, 3, -1, -1)", "b l 4"),
     ("x[:, 1:], x[:, -1], x[..., ::2], x[:, -5:], x[:, :8], x[0, 2:-1:3], x.flip(1)", "b l 4"),
+    ("x[:, -16:] * 2, x.argmax(1), x.roll((5, -1), (1, 0))", "b l"),
     ("x.chunk(2, -1), x.unbind(2), x.split([1, x.shape[1] - 1], 1), x.narrow(1, 1, 2)", "b l 4"),
     ("ts.cat([x, y], 1).reshape(x.shape[0], -1, 2), ts.stack([x, x])", "b l 4,b s 4"),
     ("x.repeat(2, 1, 3), x.repeat_interleave(2, 1), x.roll(1, 1), x.tril(), x.triu(1)", "b l 4"),

@@ -63,6 +63,18 @@ void index_select(const Call& call) {
   call.give("Gather", {call.input(0), places}, {{"axis", call.integer(0)}});
 }
 
+/// As a look-up, since the split into two parts wraps around at sizes below the shift.
+void roll(const Call& call) {
+  Tensor result = call.inputs[0];
+  if (!call.recorder.has_dynamic_images() || result.dim() == 0 || result.numel() == 0) return;
+  for (size_t i = 0; i < call.lists[0].size(); ++i) {
+    const int64_t dim = call.lists[1][i];
+    const int64_t size = result.size(dim);
+    result = tensel::index_select(result, dim, remainder(arange(size) - call.lists[0][i], size));
+  }
+  call.give(call.recorder.value(result));
+}
+
 void mean(const Call& call) {
   const Dims axes = normalize_dims("mean", call.lists[0], call.inputs[0].dim());
   if (axes.empty()) return;
@@ -240,6 +252,8 @@ struct Translation {
 constexpr Translation kTranslations[] = {
     {"slice", slice_view, Takes::Any},
     {"select", select_view, Takes::Any},
+    {"detach", [](const Call& c) { c.recorder.alias(c.outputs[0], c.inputs[0]); }, Takes::Any},
+    {"roll", roll, Takes::Any},
     {"identity", [](const Call& c) { c.give(c.input(0)); }, Takes::Any},
     {"index_select", index_select, Takes::Any},
     {"embedding", [](const Call& c) { c.give("Gather", {c.input(0), c.input(1)}); }, Takes::Any},

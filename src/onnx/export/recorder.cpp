@@ -89,9 +89,9 @@ void Recorder::on_unrepeatable(std::string_view what) {
 
 Recorder::Entry* Recorder::find(const Tensor& tensor) {
   const TensorImpl& impl = impl_of(tensor);
-  if (const auto found = by_identity_.find(&impl); found != by_identity_.end())
+  if (const auto found = by_identity_.find(tensor.impl()); found != by_identity_.end())
     return found->second;
-  // `detach` gives another handle to the same elements, and applies no primitive.
+  // Another handle to the same elements may have been made outside the trace.
   for (Entry* entry : std::views::reverse(by_storage_[impl.storage.get()])) {
     const TensorImpl& known = impl_of(entry->tensor);
     if (known.offset == impl.offset && known.layout == impl.layout) return entry;
@@ -102,7 +102,7 @@ Recorder::Entry* Recorder::find(const Tensor& tensor) {
 Recorder::Entry& Recorder::add_entry(const Tensor& tensor) {
   Entry& entry = entries_.emplace_back();
   entry.tensor = tensor;
-  by_identity_[&impl_of(tensor)] = &entry;
+  by_identity_[tensor.impl()] = &entry;
   by_storage_[storage_of(tensor)].push_back(&entry);
   return entry;
 }
@@ -175,11 +175,16 @@ Id Recorder::transpose(Id value, Dims order) {
 }
 
 void Recorder::bind(const Tensor& tensor, Id value) {
-  const auto found = by_identity_.find(&impl_of(tensor));
+  const auto found = by_identity_.find(tensor.impl());
   Entry& entry = found != by_identity_.end() ? *found->second : add_entry(tensor);
   entry.root = &entry;
   entry.parent = nullptr;
   set(entry, value);
+}
+
+void Recorder::alias(const Tensor& handle, const Tensor& tensor) {
+  Entry& entry = entry_of(tensor);
+  by_identity_[handle.impl()] = &entry;
 }
 
 void Recorder::rederive(const Tensor& view, Derivation derivation) {

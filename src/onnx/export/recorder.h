@@ -44,6 +44,8 @@ class Recorder final : public Tracer, public Observer {
   Id transpose(Id value, Dims order);
   /// Makes `value` the content of a tensor that is no view.
   void bind(const Tensor& tensor, Id value);
+  /// Makes `handle` stand for the same elements as `tensor`.
+  void alias(const Tensor& handle, const Tensor& tensor);
   /// Replaces the derivation of a view that was just made.
   void rederive(const Tensor& view, Derivation derivation);
 
@@ -91,7 +93,7 @@ class Recorder final : public Tracer, public Observer {
   bool has_dynamic_images_;
   Draft draft_;
   std::deque<Entry> entries_;
-  std::unordered_map<const TensorImpl*, Entry*> by_identity_;
+  std::unordered_map<std::shared_ptr<TensorImpl>, Entry*> by_identity_;
   std::unordered_map<const Storage*, std::vector<Entry*>> by_storage_;
   std::vector<std::weak_ptr<Storage>> buffers_;
   std::unordered_set<const Storage*> written_;

@@ -96,7 +96,7 @@ Tensor roll(const Tensor& x, const IntList& shifts, const IntList& dims) {
     const Tensors parts = split_with_sizes(result, {size - shift, shift}, dims[i]);
     result = cat({parts[1], parts[0]}, dims[i]);
   }
-  return result.is_same(x) ? x.clone() : result;
+  return announced(result.is_same(x) ? x.clone() : result, "roll", x, shifts, dims);
 }
 
 Tensor tril(const Tensor& x, int64_t diagonal) {
