@@ -111,9 +111,8 @@ std::vector<Value> scan_batch(const Context& context, const Block& body, CallBod
 void run_loop(Context& context, const Block& body, CallBody call) {
   const size_t carried = body.inputs.size() - 2;
   const int64_t limit = context.has_input(0) ? context.host_scalar(0).to<int64_t>() : INT64_MAX;
-  require<ValueError>(
-      context.has_input(0) || context.has_input(1) || body.outputs[0] != body.inputs[1],
-      "it has no trip count and no condition, so it would never end");
+  require<ValueError>(context.has_input(0) || context.has_input(1),
+                      "it has no trip count and no condition, so it would never end");
   bool goes_on = !context.has_input(1) || context.host_scalar(1).to<bool>();
   // As the body takes them: the iteration, the condition and the carried values.
   std::vector<Value> values{Value(),
@@ -124,8 +123,8 @@ void run_loop(Context& context, const Block& body, CallBody call) {
     values[0] = constant_scalar(iteration);
     values = call(std::move(values));
     values.emplace(values.begin());
-    // Runtimes agree that the body's condition counts, even if the node is given none.
-    goes_on = tensor_from_body(values[1]).item<bool>();
+    // The standard ignores the body's condition if the node is given none.
+    if (context.has_input(1)) goes_on = tensor_from_body(values[1]).item<bool>();
     for (size_t i = 0; i < parts.size(); ++i)
       parts[i].push_back(tensor_from_body(values[2 + carried + i]));
     values.resize(2 + carried);

@@ -86,7 +86,7 @@ TEST(OnnxModel, RunsFromManyThreads) {
 
 TEST(OnnxModel, DamageGivesAnErrorOrAModel) {
   const std::string bytes = branching();
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);
   int errors = 0;
   for (int i = 0; i < 3000; ++i) {
     std::string damaged = bytes;

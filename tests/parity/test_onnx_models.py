@@ -195,3 +195,27 @@ def test_gradients_match_pytorch(tmp_path, dynamo, build, make_input):
     assert {id(weights[name]) for name in learned} == set(map(id, weights.values()))
     for name, parameter in learned.items():
         assert_close(parameter.grad.numpy(), weights[name].grad.numpy(), name)
+
+
+def test_a_model_of_over_2_gb(tmp_path):
+    rows = 2**19 + 1
+    with open(tmp_path / "table.bin", "wb") as file:
+        file.seek((rows - 1) * 4096)
+        file.write(np.arange(1024, dtype=np.float32).tobytes())
+    source = onnx.parser.parse_model(
+        '<ir_version: 10, opset_import: ["": 18]>'
+        "g (int64[N] x) => (float[N, 1024] y) { y = Gather(table, x) }"
+    )
+    table = source.graph.initializer.add(name="table", dims=[rows, 1024])
+    table.data_type, table.data_location = table.FLOAT, table.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+    (tmp_path / "model.onnx").write_bytes(source.SerializeToString())
+
+    model = tensel.onnx.load(tmp_path / "model.onnx")
+    model.get_parameter("table").detach()[-1].add_(1)
+    with pytest.raises(tensel.FileError, match="2 GB"):
+        model.to_bytes()
+    model.save(tmp_path / "model.onnx")
+    (y,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": [0, rows - 1]})
+    (tmp_path / "model.onnx.data").unlink()
+    assert y.tolist() == [[0] * 1024, list(range(1, 1025))]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx import helper
 from onnx_models import assert_agrees, load, parse, random
 
 import tensel
@@ -303,6 +304,23 @@ def test_a_loop_until_a_condition():
     assert model.get_parameter("w").grad.tolist() == [3 * 2**2, 3 * 3**2]
 
 
+def test_a_counted_loop_ignores_its_condition_and_compiles():
+    source = parse(
+        """g (float[2] x) => (float[2] y) {
+          count = Constant<value_int = 3>()
+          y = Loop(count, "", x) <body = b (int64 i, bool c, float[2] h)
+              => (bool more, float[2] next) {
+            more = Constant<value = bool {0}>()
+            next = Mul(h, w)
+          }>
+        }""",
+        w=[2, 3],
+    )
+    model = load(source)
+    assert model.run({"x": [1, 1]})[0].tolist() == [8, 27]
+    assert tensel.compile(model)(tensel.ones(2)).tolist() == [8, 27]
+
+
 def test_a_scan_with_axes_and_directions():
     source = parse(
         """g (float[2] first, float[2, T] x) => (float[2] last, float[2, T] sums) {
@@ -334,9 +352,7 @@ def test_nodes_out_of_order():
 
 
 def test_one_node_through_the_backend():
-    from onnx import helper
-    from tensel.onnx import backend
-
+    backend = tensel.onnx.backend
     (y,) = backend.run_node(helper.make_node("Sub", ["a", "b"], ["y"]), [[3, 4], [1, 1]])
     assert y.tolist() == [2, 3]
     assert not backend.supports_device("CUDA")
