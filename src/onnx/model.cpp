@@ -119,9 +119,10 @@ std::vector<Value> infer(const Model& model, const Source& source, Arguments arg
   const std::optional<PlanCache>& plans = source.prepared(arguments.overridden).plans;
   const auto is_tensor = [](const Value& value) { return std::holds_alternative<Tensor>(value); };
   if (plans && std::ranges::all_of(arguments.values, is_tensor)) {
+    std::vector<Tensor> inputs;
+    for (const Value& value : arguments.values) inputs.push_back(std::get<Tensor>(value));
     std::vector<Tensor> outputs;
-    run_plan(model, source, arguments.overridden, *plans, as_tensors(source, arguments.values),
-             outputs);
+    run_plan(model, source, arguments.overridden, *plans, inputs, outputs);
     return {outputs.begin(), outputs.end()};
   }
   std::vector<Value> results = interpret(model, source, std::move(arguments), !is_tracing());

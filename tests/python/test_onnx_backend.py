@@ -1,7 +1,9 @@
 """The test suites of the `onnx` package, through the standard's Backend API."""
 
 import dataclasses
+import os
 import re
+import runpy
 import warnings
 from pathlib import Path
 
@@ -21,13 +23,11 @@ ORDINARY_TYPES = {0, *map(onnx.TensorProto.DataType.Value, ORDINARY.split())}
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
     NODE_CASES = loader.load_model_tests(kind="node")
-# Which suites are on disk depends on the version of the package.
-STORED_CASES = [
-    case
-    for kind in ("simple", "pytorch-converted", "pytorch-operator")
-    if Path(loader.DATA_DIR, kind).is_dir()
-    for case in loader.load_model_tests(kind=kind)
-]
+STORED_CASES = loader.load_model_tests(kind="simple")
+# The package no longer ships the suites from PyTorch. This names a folder with onnx 1.21 in it.
+if older := os.environ.get("TENSEL_OLDER_ONNX"):
+    for kind in "pytorch-converted", "pytorch-operator":
+        STORED_CASES += loader.load_model_tests(f"{older}/onnx/backend/test/data", kind)
 
 
 def element_type(type_proto):
@@ -107,6 +107,11 @@ def test_the_suites_are_found():
     assert STORED_CASES
 
 
+@pytest.mark.skipif(not older, reason="TENSEL_OLDER_ONNX is not set")
+def test_the_suites_from_pytorch_are_found():
+    assert sum(case.kind.startswith("pytorch") for case in STORED_CASES) >= 100
+
+
 def test_few_node_cases_of_ordinary_types_fail():
     names = [
         case.name
@@ -138,3 +143,9 @@ def test_case(case):
         # A region that depends on data runs eagerly at first, is then traced, and then reused.
         for inputs, outputs in list(data_sets) * 3:
             assert_matches(list(prepared.run(plain(inputs))), plain(outputs), case)
+
+
+def test_the_operator_table_is_current():
+    root = Path(__file__).parents[2]
+    page = runpy.run_path(str(root / "scripts/onnx_operators.py"))["page"]()
+    assert (root / "docs/onnx-operators.md").read_text() == page + "\n"

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from onnx import helper
 from onnx_models import assert_agrees, load, parse, random
 
 import tensel
+from onnx import helper
 
 
 def classifier():
