@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,8 @@ class Model(Module):
     # The inputs that have an initializer as their default.
     overridable_inputs: tuple[ValueInfo, ...]
     outputs: tuple[ValueInfo, ...]
+    # The fast path of `run`, which gives None for arguments that it does not take.
+    _run_arrays: Callable[[Any], Any]
 
     def __init__(
         self, source: Path | bytes, outputs: Sequence[str] = (), trainable: Sequence[str] = ()
