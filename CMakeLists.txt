@@ -11,6 +11,7 @@ endif()
 option(TENSEL_EXAMPLES "Build the examples" ${tensel_standalone})
 option(TENSEL_BENCH "Build the benchmark program" ${tensel_standalone})
 option(TENSEL_INSTALL "Install the library, its headers and its package files" ${tensel_standalone})
+option(TENSEL_UNITY_BUILD "Compile each folder as one unit; OFF rebuilds less after an edit" ON)
 option(TENSEL_PYTHON "Build the Python package into <build>/python" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -25,6 +26,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/dependencies.cmake)
+include(cmake/units.cmake)
 
 # An including project's -ffast-math would lose NaNs and compensated sums. Contraction would make
 # results depend on what the compiler chose to inline.
@@ -34,6 +36,7 @@ add_link_options(LINKER:--gc-sections)
 
 # The static library, the shared one and the tests all use these objects.
 file(GLOB_RECURSE tensel_sources CONFIGURE_DEPENDS src/*.cpp)
+tensel_join_by_folder(tensel_sources)
 add_library(tensel_objects OBJECT ${tensel_sources})
 target_include_directories(tensel_objects PUBLIC include src)
 target_include_directories(tensel_objects SYSTEM PRIVATE ${tensel_protozero_headers})
@@ -45,8 +48,8 @@ target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel
 # build type gets a fast library too.
 set(tensel_optimized $<OR:$<CONFIG:Release,RelWithDebInfo>,$<CONFIG:>>)
 target_compile_options(tensel_objects PRIVATE $<${tensel_optimized}:-O2>)
-file(GLOB_RECURSE tensel_kernel_sources src/backends/cpu/*.cpp)
-set_property(SOURCE ${tensel_kernel_sources} PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>)
+list(FILTER tensel_sources INCLUDE REGEX "/src/backends/cpu[/.]")
+set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>)
 
 add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)

@@ -8,6 +8,7 @@ find_package(nanobind 3.1 CONFIG REQUIRED HINTS "${nanobind_hint}")
 set(package "${CMAKE_CURRENT_BINARY_DIR}/tensel")
 
 file(GLOB binding_sources CONFIGURE_DEPENDS src/*.cpp)
+tensel_join_by_folder(binding_sources)
 nanobind_add_module(tensel_extension NB_STATIC NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(tensel_extension PRIVATE tensel::tensel)
 target_compile_options(tensel_extension PRIVATE -Wall -Wextra)

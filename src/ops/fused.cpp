@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
+#include "ops/matmul.h"
 #include "ops/promotion.h"
 #include "ops/random.h"
 #include "tensel/ops/elementwise.h"
@@ -58,8 +59,6 @@ Tensor normalize_trailing(std::string_view operation, const prim::Normalize& nor
   if (trailing.size() > 1) result = result.reshape(x.shape());
   return (bias.defined() && !weight.defined() ? result + bias : result).to(x.dtype());
 }
-
-Shape batch_of(const Tensor& x) { return x.shape().slice(0, x.shape().size() - 2); }
 
 Shape matrices(Shape batch, int64_t rows, int64_t columns) {
   batch.append({rows, columns});

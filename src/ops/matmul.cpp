@@ -26,8 +26,6 @@ struct Product {
   Shape shape;
 };
 
-Shape batch_of(const Tensor& x) { return x.shape().slice(0, x.shape().size() - 2); }
-
 Tensor with_batch(const Tensor& x, Shape batch) {
   batch.append({x.size(-2), x.size(-1)});
   return broadcast_to(x, batch);

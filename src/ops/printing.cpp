@@ -63,9 +63,9 @@ Cells integer_cells(const Tensor& shown) {
 }
 
 /// Lays out the elements of a tensor that is not empty, in nested brackets.
-class Layout {
+class Printer {
  public:
-  explicit Layout(const Tensor& tensor)
+  explicit Printer(const Tensor& tensor)
       : shape_(tensor.shape()), summarised_(tensor.numel() > kMostElements) {
     Tensor shown = tensor.detach();
     for (int64_t dim = 0; dim < shown.dim(); ++dim) {
@@ -134,7 +134,7 @@ std::vector<std::string> suffixes(const Tensor& tensor) {
 std::string to_string(const Tensor& tensor) {
   if (!tensor.defined()) return "tensor(<undefined>)";
   std::string text(kPrefix);
-  text += is_tracing() ? "<traced>" : tensor.numel() == 0 ? "[]" : Layout(tensor).block(0);
+  text += is_tracing() ? "<traced>" : tensor.numel() == 0 ? "[]" : Printer(tensor).block(0);
   // The last line, and the comma and bracket that may follow it.
   size_t line_length = text.size() - (text.rfind('\n') + 1) + 2;
   for (const std::string& suffix : suffixes(tensor)) {

@@ -1,5 +1,6 @@
 // A backend of plain float32 loops, plugged in through the interface.
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

@@ -1,5 +1,7 @@
 // The table of cases uses small tensors. These are large enough to be blocked, packed and threaded.
 
+#include <algorithm>
+
 #include "ops/apply.h"
 #include "ops/decompositions.h"
 #include "support/expect.h"
