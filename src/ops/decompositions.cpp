@@ -74,8 +74,11 @@ struct Decompositions {
   Tensors operator()(const prim::Softmax& p) const {
     const Tensor shifted = in[0] - amax(in[0].detach(), p.axis, true);
     const Tensor exponentials = exp(shifted);
-    const Tensor total = sum(exponentials, p.axis, true);
-    return {p.is_log ? shifted - log(total) : exponentials / total};
+    if (!p.is_log) return {exponentials / sum(exponentials, p.axis, true)};
+    // The largest term's 1 stays out of the sum, where it would swallow small ones.
+    const Tensor ones = (shifted == 0).to(shifted.dtype());
+    return {shifted -
+            log1p(sum(exponentials - ones, p.axis, true) + (sum(ones, p.axis, true) - 1))};
   }
 
   Tensors operator()(const prim::SoftmaxGrad& p) const {

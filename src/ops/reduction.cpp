@@ -124,7 +124,9 @@ Tensor sum_to_size(const Tensor& x, const Shape& shape) {
     if (x.shape()[axis] != (axis < lead ? 1 : shape[axis - lead]))
       axes.push_back(static_cast<int64_t>(axis));
   }
-  return reshape(axes.empty() ? x : sum(x, axes, true), shape);
+  return reshape(
+      axes.empty() && is_floating_point(x.dtype()) ? x : call(prim::Reduce{Fold::Sum, axes}, x),
+      shape);
 }
 
 Tensor argmax(const Tensor& x, std::optional<int64_t> dim, bool keepdim) {

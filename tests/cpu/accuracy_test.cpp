@@ -135,6 +135,19 @@ void check_functions() {
 TEST(Accuracy, Float32) { check_functions<float>(); }
 TEST(Accuracy, Float64) { check_functions<double>(); }
 
+TEST(Accuracy, LogSoftmaxKeepsATinyLogProbability) {
+  for (const int64_t n : {3, 100}) {
+    const Tensor x = full({n, 4}, -25.0);
+    x[1].fill_(0);
+    const double expected = -static_cast<double>(n - 1) * std::exp(-25.0);
+    for (const Tensor& rows : {x.t().contiguous(), x.t(), x.slice(1, 0, {}, 2).t()}) {
+      EXPECT_TRUE(has_values(log_softmax(rows)[0][1], {expected}, {.rtol = 1e-5}));
+      EXPECT_TRUE(has_values(cross_entropy(rows, ones({rows.size(0)}, int64)), {-expected},
+                             {.rtol = 1e-5}));
+    }
+  }
+}
+
 TEST(Accuracy, LongSumsAlongEachAxis) {
   const Tensor x = full({1 << 22, 3}, 0.1F);
   const double expected = double{0.1F} * (1 << 22);

@@ -69,6 +69,27 @@ TEST(LargeKernels, ProductsOfEveryShapeAndTranspose) {
   }
 }
 
+TEST(LargeKernels, TheEndsOfLayersThatRunInRegisters) {
+  for (const int64_t depth : {20, 700}) {
+    const Tensor a = whole_numbers({45, depth});
+    const Tensor b = whole_numbers({depth, 48});
+    const Tensor bias = whole_numbers({48});
+    const Tensor skip = whole_numbers({45, 48});
+    const std::function<Tensor(Tensor)> ends[] = {
+        [&](const Tensor& y) { return y + bias; },
+        [&](const Tensor& y) { return relu(skip + (y + bias)); },
+        [&](const Tensor& y) { return clamp(y + skip, -2, 6); },
+        [&](const Tensor& y) { return minimum(relu(y), 3); }};
+    for (const auto& end : ends)
+      expect_everywhere([&] { return Tensors{matmul(a, b, end)}; },
+                        {end(plain_product(a, b).to(float32))});
+    EXPECT_TRUE(
+        all(isnan(matmul(a, b, [](const Tensor& y) { return maximum(y, NAN); }))).item<bool>());
+    a.set({0, 0}, NAN);
+    EXPECT_TRUE(all(isnan(matmul(a, b, ends[2])[0])).item<bool>());
+  }
+}
+
 TEST(LargeKernels, BatchedProductsBroadcast) {
   const Tensor a = whole_numbers({3, 1, 70, 90});
   const Tensor b = whole_numbers({5, 50, 90}).transpose(1, 2);

@@ -24,9 +24,8 @@ struct Images {
 
   Images(const prim::Window& window, const KernelRequest& request)
       : correlation(forward_correlation(window)),
-        x(request.inputs[0], footprint_of({correlation}).first, footprint_of({correlation}).end,
-          scratch),
-        y(request.inputs[1], Dims::filled(window.output.size(), 0), window.output, scratch),
+        x(request.inputs[0], footprint_of({correlation}), scratch),
+        y(request.inputs[1], {}, scratch),
         starts(window_starts(correlation, request.inputs[0].dtype, request.inputs[0].shape[0],
                              x.strides())) {}
 };
@@ -34,8 +33,10 @@ struct Images {
 /// Each piece of the lines sums into its own [taps][channels], and the pieces are added in order.
 template <class T>
 KernelPointer depthwise_kernel(Images images, const KernelRequest& request) {
-  const std::vector<int64_t> taps =
-      tap_offsets(images.correlation, &Sweep::Tap::shift, images.x.strides());
+  std::vector<WindowTap> taps;
+  for (const int64_t offset :
+       tap_offsets(images.correlation, &Sweep::Tap::shift, images.x.strides()))
+    taps.push_back({offset, 0, std::ssize(taps)});
   const int64_t channels = request.inputs[0].shape[1];
   const int64_t length = images.starts.shape.back();
   const int64_t lines = images.starts.numel() / length;

@@ -8,11 +8,14 @@
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
-#include "backends/cpu/simd/windows.h"
+#include "backends/cpu/window_walk.h"
 #include "backends/cpu/winograd.h"
 
 namespace tensel::cpu {
 namespace {
+
+/// How many depthwise results go to the epilogue at a time.
+constexpr int64_t kDepthwiseTile = 2048;
 
 /// Taps that follow each other in memory become one segment.
 void set_segments(GemmShape& shape, const std::vector<int64_t>& taps, int64_t channels,
@@ -34,28 +37,29 @@ class Phase {
       : weight_(weight),
         tiles_(tiles<T>()),
         windows_(window_loops<T>()),
-        source_taps_(tap_offsets(correlation, &Sweep::Tap::shift, source_strides)),
-        weight_taps_(tap_offsets(correlation, &Sweep::Tap::index, request.inputs[1].strides)),
-        starts_(
-            window_starts(correlation, dtype_of<T>(), request.inputs[0].shape[0], source_strides)) {
+        weight_taps_(tap_offsets(correlation, &Sweep::Tap::index, request.inputs[1].strides)) {
     std::vector<Layout> layouts = operand_layouts(request, 2);
     for (Layout& layout : layouts) operand_offsets_.push_back(restrict_to(correlation, layout));
     if (weight.is_depthwise()) {
       epilogue_.emplace(epilogue_of(request), std::move(layouts), ProgramLoop::Tile::FirstInput);
+      walk_.emplace(correlation, request.inputs[0].shape,
+                    std::max<int64_t>(kDepthwiseTile / weight.groups / 4, 1) * 4);
       const double per_element =
-          0.04 * static_cast<double>(source_taps_.size()) + epilogue_->nanoseconds_per_element();
-      lines_ = Partition(starts_.numel() / starts_.shape.back(),
-                         per_element * static_cast<double>(starts_.shape.back() * weight.groups));
-      windows_at_once_ = std::max<int64_t>(2048 / weight.groups / 7, 1) * 7;
+          0.04 * static_cast<double>(walk_->tap_count()) + epilogue_->nanoseconds_per_element();
+      lines_ = Partition(walk_->lines(),
+                         per_element * static_cast<double>(walk_->line_length() * weight.groups));
       return;
     }
     GemmShape shape;
-    shape.a_batch = {starts_.dtype, {weight.groups}, {weight.rows}};
-    shape.b_batch = {starts_.dtype, {weight.groups}, {packed_elements() / weight.groups}};
-    shape.a_rows = starts_;
-    set_segments(shape, source_taps_, weight.rows, correlation.back().taps.size());
+    shape.a_batch = {dtype_of<T>(), {weight.groups}, {weight.rows}};
+    shape.b_batch = {dtype_of<T>(), {weight.groups}, {packed_elements() / weight.groups}};
+    shape.a_rows =
+        window_starts(correlation, dtype_of<T>(), request.inputs[0].shape[0], source_strides);
+    set_segments(shape, tap_offsets(correlation, &Sweep::Tap::shift, source_strides), weight.rows,
+                 correlation.back().taps.size());
     shape.columns = weight.columns;
     shape.is_b_packed = true;
+    shape.is_b_stable = (request.stable_inputs & 2) != 0;
     gemm_.emplace(std::move(shape), epilogue_of(request), std::move(layouts));
   }
 
@@ -100,21 +104,15 @@ class Phase {
   void run(const T* source, const T* packed, Operands operands, std::byte* scratch) const {
     for (size_t i = 0; i < operand_offsets_.size(); ++i) operands[i] += operand_offsets_[i];
     if (gemm_) return gemm_->run(source, packed, operands, scratch);
-    const int64_t length = starts_.shape.back();
     const int64_t channels = weight_.groups;
     lines_.run([&](int64_t begin, int64_t end, int thread) {
-      T* sums = reinterpret_cast<T*>(scratch + thread * line_bytes());
-      for (int64_t line = begin; line < end; ++line) {
-        const T* image = source + offset_of(starts_, starts_.rank() - 1, line);
-        for (int64_t first = 0; first < length; first += windows_at_once_) {
-          const int64_t count = std::min(windows_at_once_, length - first);
-          windows_.depthwise({image + first * starts_.strides.back(), starts_.strides.back(), count,
-                              source_taps_, channels},
-                             packed, sums);
-          epilogue_->run(operands, line * length + first, count, 0, channels,
-                         block_of(sums, channels));
-        }
-      }
+      std::byte* own = scratch + thread * line_bytes();
+      T* sums = reinterpret_cast<T*>(own + walk_->scratch_bytes());
+      const auto visit = [&](const WindowWalk::Run& run) {
+        windows_.depthwise(walk_->windows(source, run), packed, sums);
+        epilogue_->run(operands, run.first, run.count, 0, channels, block_of(sums, channels));
+      };
+      for (int64_t line = begin; line < end; ++line) walk_->walk(line, own, visit);
     });
   }
 
@@ -138,21 +136,23 @@ class Phase {
   }
 
   size_t line_bytes() const {
-    return round_up<size_t>(sizeof(T) * windows_at_once_ * weight_.groups, 128);
+    return thread_scratch_step(
+        walk_->scratch_bytes() + sizeof(T) * std::max(kDepthwiseTile, 4 * weight_.groups),
+        lines_.threads());
   }
 
   WeightMatrices weight_;
   Tiles<T> tiles_;
   WindowLoops<T> windows_;
-  std::vector<int64_t> source_taps_;
+
   std::vector<int64_t> weight_taps_;
-  Layout starts_;
+
   std::vector<int64_t> operand_offsets_;
   std::optional<Gemm<T>> gemm_;
   // In place of the product, if depthwise.
   std::optional<ProgramLoop> epilogue_;
   Partition lines_;
-  int64_t windows_at_once_ = 0;
+  std::optional<WindowWalk> walk_;
 };
 
 template <class T>
@@ -160,7 +160,7 @@ class ConvKernel final : public Kernel {
  public:
   ConvKernel(const KernelRequest& request, const std::vector<Correlation>& correlations,
              const WeightMatrices& weight)
-      : source_(request.inputs[0], footprint_of(correlations).first, footprint_of(correlations).end,
+      : source_(request.inputs[0], weight.is_depthwise() ? Footprint{} : footprint_of(correlations),
                 shared_),
         is_weight_stable_((request.stable_inputs & 2) != 0) {
     uint64_t format = 0;

@@ -81,11 +81,21 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
       batches_(shape_.batches()) {
   if (!shape_.is_transposed && epilogue_.has_even_rows() && plan_.splits == 1 &&
       !plan_.slabs.empty()) {
-    if (shape_.columns % tiles_.lanes == 0) find_home(epilogue, layouts);
+    if (shape_.columns % tiles_.lanes == 0) {
+      find_home(epilogue, layouts);
+      if (!plan_.uses_dot_products) tail_ = TailPattern::match(epilogue, layouts);
+    }
+    first_output_ = epilogue.inputs.size() - 1;
+    // Far enough ahead to cover a trip to memory, where the strips themselves do the writing.
+    constexpr int64_t kLeadProducts = 40'000;
+    if (tail_ || home_)
+      lead_rows_ =
+          round_up(ceil_div(kLeadProducts, plan_.task_columns * plan_.max_slab_depth), kStripRows);
     constexpr int64_t kUncachedBytes = 64 << 10;
-    for (size_t i = 0; i < layouts.size(); ++i) {
+    // Outputs first: an operand that is updated in place is to be fetched for writing.
+    for (size_t i = layouts.size(); i-- > 0;) {
       const Layout& layout = layouts[i];
-      if (i != home_ && layout.dtype == dtype_of<T>() && layout.strides.back() == 1 &&
+      if (layout.dtype == dtype_of<T>() && layout.strides.back() == 1 &&
           extent(layout).size() >= kUncachedBytes)
         upcoming_.push_back(i);
     }
@@ -148,14 +158,16 @@ void Gemm<T>::set_upcoming(Task& task, const Operands& operands, int64_t row,
   Strip<T>& strip = task.strip;
   strip.upcoming_count = 0;
   for (const size_t operand : upcoming_) {
-    const Block block = epilogue_.block(operands, operand, row, column);
+    const Block block = epilogue_.block(
+        operands, operand,
+        std::min(row + (tail_ || operand == home_ ? lead_rows_ : 0), batches_ * rows_ - 1), column);
     const auto* data = reinterpret_cast<const T*>(block.data);
     const auto taken = std::span(strip.upcoming).first(strip.upcoming_count);
     if (taken.size() == strip.upcoming.size() ||
         std::ranges::count(taken, data, &Strip<T>::Upcoming::data) > 0)
       continue;
-    strip.upcoming[strip.upcoming_count++] = {data,
-                                              block.row_step / static_cast<int64_t>(sizeof(T))};
+    strip.upcoming[strip.upcoming_count++] = {
+        data, block.row_step / static_cast<int64_t>(sizeof(T)), operand >= first_output_};
   }
 }
 
@@ -232,11 +244,15 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
     for (int64_t row = first_row; row < end_row; row += plan_.group_rows) {
       const int64_t rows = std::min(plan_.group_rows, end_row - row);
       const bool is_last = finishes && s + 1 == end_slab;
-      if (is_last) set_upcoming(task, operands, batch * rows_ + row, column);
+      if (is_last || (home_ && slab_count == 1))
+        set_upcoming(task, operands, batch * rows_ + row, column);
+      if (is_last && tail_)
+        task.strip.tail = tail_->template bind<T>(epilogue_, operands, batch * rows_ + row, column);
       T* group =
           is_last && !home_ && slab_count == 1 ? sums : sums + (row - first_row) * task.sums_step;
       multiply_group(task, slab, row, rows, group);
-      if (is_last) finish(operands, batch, row, rows, column, columns, group, task.sums_step);
+      if (is_last && task.strip.tail.result == nullptr)
+        finish(operands, batch, row, rows, column, columns, group, task.sums_step);
     }
   }
 }
@@ -279,10 +295,12 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
                           ceil_div(plan_.task_rows, kStripRows));
       tiles_.multiply[height - 1](strip);
       strip.c += part.count;
+      strip.tail.move_by(0, part.count);
     }
+    strip.tail.move_by(height, -task.main.count - task.rest.count);
     sums += height * task.sums_step;
-    for (auto& [data, row_step] : std::span(strip.upcoming).first(strip.upcoming_count))
-      data += height * row_step;
+    for (auto& array : std::span(strip.upcoming).first(strip.upcoming_count))
+      array.data += height * array.row_step;
     rows -= height;
   };
   const auto read_a = [&](int64_t step, const int64_t* offsets, int64_t count, int64_t length) {

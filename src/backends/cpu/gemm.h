@@ -7,6 +7,7 @@
 #include "backends/cpu/partition.h"
 #include "backends/cpu/program_loop.h"
 #include "backends/cpu/simd/tiles.h"
+#include "backends/cpu/tail_pattern.h"
 
 namespace tensel::cpu {
 
@@ -52,8 +53,11 @@ class Gemm {
   std::optional<size_t> home_;
   /// What is left to do after that.
   std::optional<ProgramLoop> after_home_;
+  std::optional<TailPattern> tail_;
   /// The operands that are worth fetching while the product is computed.
   std::vector<size_t> upcoming_;
+  size_t first_output_ = 0;
+  int64_t lead_rows_ = 0;
 
   /// Offsets within a thread's scratch, then that of the splits' shared sums.
   size_t packed_b_at_ = 0;

@@ -55,7 +55,7 @@ double block_cycles(const GemmShape& shape, const TileGeometry& tile, int64_t ro
   double cycles = real(std::max<int64_t>(rows, 2)) * (real(vectors) + narrow) * (depth / 2 + 2);
   const double distance =
       shape.depth() * shape.columns * tile.element_bytes > level2_bytes() ? 1.7 : 1;
-  if (!should_pack_b(shape, tile))
+  if (!should_pack_b(shape, tile) && (rows > 1 || distance > 1))
     cycles += distance * distance * depth * real(columns) * 0.1 * words;
   if (should_pack_b(shape, tile))
     cycles += distance * depth * real(columns) *
@@ -129,7 +129,9 @@ void GemmPlan::cut_depth(const GemmShape& shape, int64_t limit) {
 
 void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, double nanoseconds,
                           size_t outputs) {
-  threads = threads_for(nanoseconds);
+  const int64_t moved = shape.rows() * (shape.depth() + shape.columns) +
+                        (shape.is_b_stable ? 0 : shape.depth() * shape.columns);
+  threads = threads_for(nanoseconds, real(shape.batches() * moved * tile.element_bytes));
   const int64_t strips = ceil_div(shape.rows(), kStripRows);
   const int64_t panels = ceil_div(shape.columns, tile.panel_width);
   const int64_t matrices = shape.batches() * splits;
@@ -181,7 +183,9 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
       if (threads > 1 && matrices % threads != 0) {
         const bool shares_a = across > 1 && down % threads != 0;
         cycles += kSharedByteCycles * real(shape.depth() * tile.element_bytes *
-                                           (shares_a ? shape.rows() : shape.columns));
+                                           (shares_a                          ? shape.rows()
+                                            : shape.is_b_stable && !fetches_b ? 0
+                                                                              : shape.columns));
       }
       if (cycles >= best) continue;
       best = cycles;

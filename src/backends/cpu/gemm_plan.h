@@ -25,6 +25,8 @@ struct GemmShape {
   int64_t b_column_step = 0;
   /// B is given as panels that each hold all its rows, and its steps are unused.
   bool is_b_packed = false;
+  /// B rarely changes, so each thread keeps what it reads of it in its own cache.
+  bool is_b_stable = false;
 
   /// The result is the transpose of the product.
   bool is_transposed = false;

@@ -39,9 +39,14 @@ GemmShape choose_shape(const KernelRequest& request) {
   const TileGeometry tile = geometry_of(tiles<T>());
   const Layout& b = request.inputs[1];
   GemmShape direct = shape_of(request.inputs[0], b);
-  const bool can_pack =
-      (request.stable_inputs & 2) != 0 && b.numel() > 0 && is_uniform(direct.b_batch);
-  direct.is_b_packed = can_pack && !direct.suits_dot_products() && direct.columns >= tile.lanes;
+  direct.is_b_stable = (request.stable_inputs & 2) != 0;
+  const bool can_pack = direct.is_b_stable && b.numel() > 0 && is_uniform(direct.b_batch);
+  if (can_pack && direct.columns >= tile.lanes) {
+    GemmShape packed = direct;
+    packed.is_b_packed = true;
+    // A long dot product streams its operand as well as panels would, and needs no second copy.
+    if (!direct.suits_dot_products() || direct.depth() <= 256) direct = packed;
+  }
   GemmShape turned = shape_of(transposed(b), transposed(request.inputs[0]));
   turned.is_transposed = true;
   return estimate_cycles(turned, tile) < estimate_cycles(direct, tile) ? turned : direct;

@@ -6,15 +6,14 @@
 
 namespace tensel::cpu {
 
-PaddedImage::PaddedImage(const Layout& image, const Dims& first, const Dims& end,
-                         ScratchPlan& scratch)
+PaddedImage::PaddedImage(const Layout& image, const Footprint& footprint, ScratchPlan& scratch)
     : padded_(image) {
   const Dims order = channels_last_order(image.rank());
   Shape shape = image.shape;
   Dims before = Dims::filled(image.rank(), 0);
-  for (size_t axis = 2; axis < image.rank(); ++axis) {
-    before[axis] = std::max<int64_t>(-first[axis - 2], 0);
-    shape[axis] = before[axis] + std::max(end[axis - 2], image.shape[axis]);
+  for (size_t axis = 2; axis < footprint.end.size() + 2; ++axis) {
+    before[axis] = std::max<int64_t>(-footprint.first[axis - 2], 0);
+    shape[axis] = before[axis] + std::max(footprint.end[axis - 2], image.shape[axis]);
   }
   checked_numel("convolution", shape);
   padded_ = dense_layout(image.dtype, shape, order);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "backends/cpu/correlation.h"
 #include "backends/cpu/elementwise.h"
 
 namespace tensel::cpu {
@@ -10,8 +11,8 @@ namespace tensel::cpu {
 /// around it, so that no window needs a test. It is the input itself if that already fits.
 class PaddedImage {
  public:
-  /// Positions from `first` up to `end` can be read along each spatial axis.
-  PaddedImage(const Layout& image, const Dims& first, const Dims& end, ScratchPlan& scratch);
+  /// All of `footprint` can be read. An empty one adds no padding.
+  PaddedImage(const Layout& image, const Footprint& footprint, ScratchPlan& scratch);
 
   /// Returns position 0, which `strides()` are relative to.
   const std::byte* prepare(const std::byte* image, std::byte* scratch) const;

@@ -10,6 +10,14 @@ int threads_for(double nanoseconds) {
   return static_cast<int>(std::clamp<double>(nanoseconds / kShortestShare, 1, get_num_threads()));
 }
 
+int threads_for(double nanoseconds, double moved_bytes) {
+  constexpr double kHandOver = 1500;
+  constexpr double kNanosecondsPerByte = 0.05;
+  const double shares = nanoseconds / (kHandOver + moved_bytes * kNanosecondsPerByte);
+  return std::max(threads_for(nanoseconds),
+                  static_cast<int>(std::min<double>(shares, get_num_threads())));
+}
+
 Partition::Partition(int64_t items, double nanoseconds_per_item, int64_t grain) : items_(items) {
   // Several runs for each thread let the others make up for one that is delayed.
   constexpr double kLongestRun = 50'000;

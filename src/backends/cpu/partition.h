@@ -14,6 +14,8 @@ namespace tensel::cpu {
 
 /// How many threads work of this single-thread duration repays.
 int threads_for(double nanoseconds);
+/// The same where it is known how many bytes would move between the threads' caches.
+int threads_for(double nanoseconds, double moved_bytes);
 
 /// Independent items, cut into runs for the threads.
 class Partition {

@@ -1,7 +1,7 @@
 // Softmax and cross-entropy. Long rows are vectorised along the row, and short or strided ones
 // across neighbouring rows.
 
-#include <cmath>
+#include <algorithm>
 
 #include "backends/cpu/block.h"
 #include "backends/cpu/program_loop.h"
@@ -83,16 +83,19 @@ KernelPointer prepare(const prim::Softmax& primitive, const KernelRequest& reque
               .write(launch.output<T>(0) + rows.offsets[1], lines.across(1), rows.width, n);
         });
   }
-  return row_kernel(layouts, primitive.axis,
-                    [is_log]<class T>(const RowLoops<T>& loops, const Launch& launch,
-                                      const int64_t* at, int64_t length) {
-                      const T* x = launch.input<T>(0) + at[0];
-                      T* y = launch.output<T>(0) + at[1];
-                      const T largest = loops.largest(x, length);
-                      const T total = loops.exponentials(x, largest, is_log ? nullptr : y, length);
-                      is_log ? loops.affine(x, largest, 1, -std::log(total), y, length)
-                             : loops.affine(y, 0, 1 / total, 0, y, length);
-                    });
+  return row_kernel(
+      layouts, primitive.axis,
+      [is_log]<class T>(const RowLoops<T>& loops, const Launch& launch, const int64_t* at,
+                        int64_t length) {
+        const T* x = launch.input<T>(0) + at[0];
+        T* y = launch.output<T>(0) + at[1];
+        const T largest = loops.largest(x, length);
+        if (is_log) {
+          loops.affine(x, largest, 1, -loops.log_of_exponentials(x, largest, length), y, length);
+        } else {
+          loops.affine(y, 0, 1 / loops.exponentials(x, largest, y, length), 0, y, length);
+        }
+      });
 }
 
 KernelPointer prepare(const prim::SoftmaxGrad& primitive, const KernelRequest& request) {
@@ -132,7 +135,7 @@ KernelPointer prepare(const prim::CrossEntropy& primitive, const KernelRequest& 
                       loss = 0;
                       if (!counts(target, n, ignored)) return;
                       const T largest = loops.largest(logits, n);
-                      loss = std::log(loops.exponentials(logits, largest, nullptr, n)) +
+                      loss = loops.log_of_exponentials(logits, largest, n) +
                              (largest - logits[target]);
                     });
 }

@@ -50,7 +50,7 @@ WinogradTiling::WinogradTiling(int64_t m, const Correlation& correlation, int64_
       transforms(winograd_transforms(m)) {}
 
 SquareReader::SquareReader(const Layout& image, ScratchPlan& scratch)
-    : shape_(image.shape), image_(image, {0, 0}, {0, 0}, scratch) {}
+    : shape_(image.shape), image_(image, {}, scratch) {}
 
 void SquareReader::transform(WinogradTransforms::Transform transform, const float* image,
                              int64_t channels, WinogradTiling::Corner corner, int64_t size,

@@ -52,10 +52,22 @@ HWY_FLATTEN T largest(const T* x, int64_t n) {
 }
 
 template <class T>
+HWY_FLATTEN T log_of_exponentials(const T* x, T largest, int64_t n) {
+  Vec<T> ties = splat<T>(0);
+  const double others = sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+    const Vec<T> shifted = access.or_else(access.load(x + i) - splat(largest), splat<T>(-1));
+    const auto is_largest = hn::Eq(shifted, splat<T>(0));
+    ties = ties + hn::IfThenElseZero(is_largest, splat<T>(1));
+    return hn::IfThenZeroElse(is_largest, normal_exp_of_negative(shifted));
+  });
+  return std::log1p(static_cast<T>(others + (sum_of_lanes(ties) - 1)));
+}
+
+template <class T>
 HWY_FLATTEN T exponentials(const T* x, T shift, T* y, int64_t n) {
   return static_cast<T>(sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
     const Vec<T> term = normal_exp_of_negative(access.load(x + i) - splat(shift));
-    if (y != nullptr) access.store(term, y + i);
+    access.store(term, y + i);
     return term;
   }));
 }
@@ -87,10 +99,13 @@ HWY_FLATTEN void softmax_columns(const T* x, int64_t x_step, bool is_log, T* y, 
   T shifts[kMaxSoftmaxColumns];
   T totals[kMaxSoftmaxColumns];
   T block_totals[kMaxSoftmaxColumns];
+  // For the logarithm, the totals leave out the terms that are 1, which are counted apart.
+  T ties[kMaxSoftmaxColumns];
   const auto each = [&](const auto& body) HWY_ATTR { for_each_vector<T>(0, width, body); };
   each([&](int64_t j, auto access) HWY_ATTR {
     store(access.load(x + j), shifts + j);
     store(splat<T>(0), totals + j);
+    store(splat<T>(-1), ties + j);
   });
   for (int64_t i = 1; i < n; ++i) {
     each([&](int64_t j, auto access) HWY_ATTR {
@@ -102,14 +117,20 @@ HWY_FLATTEN void softmax_columns(const T* x, int64_t x_step, bool is_log, T* y, 
     const bool ends_block = (i + 1) % kBlock == 0 || i + 1 == n;
     each([&](int64_t j, auto access) HWY_ATTR {
       const Vec<T> shifted = access.load(x + i * x_step + j) - load(shifts + j);
-      const Vec<T> term = normal_exp_of_negative(shifted);
+      Vec<T> term = normal_exp_of_negative(shifted);
       access.store(is_log ? shifted : term, y + i * y_step + j);
+      if (is_log) {
+        const auto is_largest = hn::Eq(shifted, splat<T>(0));
+        store(load(ties + j) + hn::IfThenElseZero(is_largest, term), ties + j);
+        term = hn::IfThenZeroElse(is_largest, term);
+      }
       const Vec<T> sum = starts_block ? term : load(block_totals + j) + term;
       store(ends_block ? load(totals + j) + sum : sum, (ends_block ? totals : block_totals) + j);
     });
   }
   for (int64_t j = 0; j < width; j += kLanes<T>)
-    store(is_log ? log(load(totals + j)) : splat<T>(1) / load(totals + j), totals + j);
+    store(is_log ? log1p(load(totals + j) + load(ties + j)) : splat<T>(1) / load(totals + j),
+          totals + j);
   for (int64_t i = 0; i < n; ++i, y += y_step) {
     each([&](int64_t j, auto access) HWY_ATTR {
       access.store(
@@ -224,8 +245,9 @@ HWY_FLATTEN void score_grad(T* scores, T shift, T inverse_sum, T* gradient, T to
 
 template <class T>
 RowLoops<T> make_rows() {
-  return {largest<T>,      exponentials<T>, affine<T>,         find<T>,         softmax_columns<T>,
-          softmax_grad<T>, normalize<T>,    normalize_grad<T>, scale_scores<T>, score_grad<T>};
+  return {largest<T>,        log_of_exponentials<T>, exponentials<T>, affine<T>,
+          find<T>,           softmax_columns<T>,     softmax_grad<T>, normalize<T>,
+          normalize_grad<T>, scale_scores<T>,        score_grad<T>};
 }
 
 RowLoops<float> make_rows_f32() { return make_rows<float>(); }

@@ -12,7 +12,10 @@ template <class T>
 struct RowLoops {
   /// NaN may be missed; the exponentials that follow bring it back.
   T (*largest)(const T* x, int64_t n);
-  /// Returns the sum of exp(x - shift), and stores the terms unless `y` is null.
+  /// The logarithm of the sum of exp(x - largest). The largest term's 1 is kept out of the sum,
+  /// where it would swallow small ones.
+  T (*log_of_exponentials)(const T* x, T largest, int64_t n);
+  /// Stores exp(x - shift), and returns the sum.
   T (*exponentials)(const T* x, T shift, T* y, int64_t n);
   /// y = (x - shift) * scale + offset.
   void (*affine)(const T* x, T shift, T scale, T offset, T* y, int64_t n);

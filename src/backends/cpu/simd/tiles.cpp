@@ -20,14 +20,24 @@ constexpr int64_t kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4
 template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 
+/// Takes the line from other cores' caches at once, where a plain prefetch would only share it.
+HWY_INLINE void prefetch_for_writing(const void* address) {
+#if HWY_ARCH_X86_64
+  asm volatile("prefetchw %a0" : : "p"(address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 template <class T, int64_t kRows, int64_t kVectors, bool kFetches>
-HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
+HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column) {
+  T* c = strip.c + column;
   Vec<T> sums[kRows][kVectors];
   const T* a[kRows];
   HWY_UNROLL(6)
   for (int64_t i = 0; i < kRows; ++i) {
     a[i] = strip.a[i];
-    __builtin_prefetch(c + i * strip.c_row_step + kVectors * kLanes<T> - 1, 1);
+    prefetch_for_writing(c + i * strip.c_row_step + kVectors * kLanes<T> - 1);
     HWY_UNROLL(8)
     for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = splat<T>(0);
   }
@@ -63,16 +73,34 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, T* c) {
     }
   } while (++segment != strip.segment_count);
 
-  const int64_t c_row_step = strip.c_row_step;
-  const bool accumulate = strip.accumulate;
-  HWY_UNROLL(6)
-  for (int64_t i = 0; i < kRows; ++i, c += c_row_step) {
-    HWY_UNROLL(8)
-    for (int64_t j = 0; j < kVectors; ++j) {
-      T* place = c + j * kLanes<T>;
-      store(accumulate ? sums[i][j] + load(place) : sums[i][j], place);
+  const auto each = [&](const auto& body) HWY_ATTR {
+    HWY_UNROLL(24)
+    for (int64_t index = 0; index < kRows * kVectors; ++index)
+      body(sums[index / kVectors][index % kVectors], index / kVectors,
+           index % kVectors * kLanes<T>);
+  };
+  const auto add = [&](const T* values, int64_t step) HWY_ATTR {
+    each([=](Vec<T>& sum, int64_t i, int64_t j)
+             HWY_ATTR { sum = sum + load(values + i * step + j); });
+  };
+  int64_t c_row_step = strip.c_row_step;
+  if (strip.accumulate) add(c, c_row_step);
+  if (const Tail<T>& tail = strip.tail; std::is_same_v<T, float> && tail.result != nullptr) {
+    if (tail.bias != nullptr) add(tail.bias + column, 0);
+    if (tail.addend != nullptr) add(tail.addend + column, tail.addend_step);
+    // A bound is never NaN, and a sum that is stays so.
+    if (tail.lower != nullptr) {
+      each([bound = *tail.lower](Vec<T>& sum, int64_t, int64_t)
+               HWY_ATTR { sum = hn::IfThenElse(hn::Lt(sum, splat(bound)), splat(bound), sum); });
     }
+    if (tail.upper != nullptr) {
+      each([bound = *tail.upper](Vec<T>& sum, int64_t, int64_t)
+               HWY_ATTR { sum = hn::IfThenElse(hn::Gt(sum, splat(bound)), splat(bound), sum); });
+    }
+    c = tail.result + column;
+    c_row_step = tail.result_step;
   }
+  each([=](Vec<T>& sum, int64_t i, int64_t j) HWY_ATTR { store(sum, c + i * c_row_step + j); });
 }
 
 /// Covers what it can of the columns from `column` on with tiles of `kVectors`, then narrower ones.
@@ -80,18 +108,20 @@ template <class T, int64_t kRows, int64_t kVectors>
 HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
   for (; column + (kVectors - 1) * kLanes<T> < strip.columns; column += kVectors * kLanes<T>) {
     for (size_t array = 0; array < strip.upcoming_count; ++array) {
-      const auto [data, row_step] = strip.upcoming[array];
+      const auto [data, row_step, is_written] = strip.upcoming[array];
       for (int64_t i = 0; i < kRows; ++i) {
-        for (int64_t j = 0; j < kVectors * kLanes<T>; j += 64 / sizeof(T))
-          __builtin_prefetch(data + i * row_step + column + j, 0, 2);
+        for (int64_t j = 0; j < kVectors * kLanes<T>; j += 64 / sizeof(T)) {
+          const T* line = data + i * row_step + column + j;
+          is_written ? prefetch_for_writing(line) : __builtin_prefetch(line, 0, 2);
+        }
       }
     }
     const T* b = strip.b + column / kPanelWidth<T> * strip.b_panel_step;
     constexpr bool kCanFetch = kRows > 2 && kVectors == kPanelVectors && std::is_same_v<T, float>;
     if (kCanFetch && strip.fetch_step != 0) {
-      multiply_tile<T, kRows, kVectors, kCanFetch>(strip, b, strip.c + column);
+      multiply_tile<T, kRows, kVectors, kCanFetch>(strip, b, column);
     } else {
-      multiply_tile<T, kRows, kVectors, false>(strip, b, strip.c + column);
+      multiply_tile<T, kRows, kVectors, false>(strip, b, column);
     }
   }
   if constexpr (kVectors > 1)
@@ -100,7 +130,7 @@ HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
 }
 
 template <class T, int64_t kRows>
-void multiply(const Strip<T>& strip) {
+HWY_FLATTEN void multiply(const Strip<T>& strip) {
   // Few rows take several panels at once, to have enough independent sums in flight.
   multiply_from<T, kRows,
                 std::max<int64_t>(kPanelVectors, kRows == 1   ? 8

@@ -18,6 +18,28 @@ constexpr int64_t strip_height(int64_t rows) {
   return rows <= kStripRows ? rows : rows <= kStripRows + 3 ? (rows + 1) / 2 : kStripRows;
 }
 
+/// The end of most layers, which a strip can do in registers: min(max(C + bias + addend, lower),
+/// upper), with the same rounding as the steps apart. Each pointer but `result` may be null.
+template <class T>
+struct Tail {
+  T* result = nullptr;
+  int64_t result_step = 0;
+  /// One row.
+  const T* bias = nullptr;
+  const T* addend = nullptr;
+  int64_t addend_step = 0;
+  /// One value each.
+  const T* lower = nullptr;
+  const T* upper = nullptr;
+
+  void move_by(int64_t rows, int64_t columns) {
+    if (result == nullptr) return;
+    result += rows * result_step + columns;
+    if (bias != nullptr) bias += columns;
+    if (addend != nullptr) addend += rows * addend_step + columns;
+  }
+};
+
 /// A few rows of a product, C = A B or C += A B.
 template <class T>
 struct Strip {
@@ -41,10 +63,14 @@ struct Strip {
   int64_t columns;
   bool accumulate;
 
+  /// For float32 alone. If it has a result, the sums go through it and C is not written.
+  Tail<T> tail = {};
+
   /// Arrays of the shape of C that are needed next. Fetching them hides behind the arithmetic.
   struct Upcoming {
     const T* data;
     int64_t row_step;
+    bool is_written;
   };
   std::array<Upcoming, 4> upcoming;
   size_t upcoming_count = 0;

@@ -12,38 +12,54 @@ HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class T, int64_t kWindows>
-HWY_INLINE void depthwise_windows(const WindowLine<T> line, const T* image, const T* weights,
-                                  T* y) {
-  for_each_vector<T>(0, line.channels, [&](int64_t channel, auto access) HWY_ATTR {
-    Vec<T> sums[kWindows];
-    for (Vec<T>& sum : sums) sum = splat<T>(0);
-    const T* weight = weights + channel;
-    for (const int64_t tap : line.taps) {
-      const Vec<T> factor = access.load(weight);
-      HWY_UNROLL(8)
-      for (int64_t i = 0; i < kWindows; ++i)
-        sums[i] = hn::MulAdd(access.load(image + tap + i * line.step + channel), factor, sums[i]);
-      weight += line.channels;
-    }
+/// `kVectors` of channels for each of `kWindows`, which makes enough sums to hide their latency.
+template <class T, int64_t kWindows, int64_t kVectors, class Access>
+HWY_INLINE void depthwise_tile(const WindowLine<T>& line, const T* image, const T* weights, T* y,
+                               Access access) {
+  Vec<T> sums[kWindows][kVectors];
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kWindows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat<T>(0);
+  for (const WindowTap& tap : line.taps) {
     HWY_UNROLL(8)
-    for (int64_t i = 0; i < kWindows; ++i) access.store(sums[i], y + i * line.channels + channel);
+    for (int64_t j = 0; j < kVectors; ++j) {
+      const Vec<T> factor = access.load(weights + tap.ordinal * line.channels + j * kLanes<T>);
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < kWindows; ++i)
+        sums[i][j] = hn::MulAdd(access.load(image + tap.offset + i * line.step + j * kLanes<T>),
+                                factor, sums[i][j]);
+    }
+  }
+  HWY_UNROLL(8)
+  for (int64_t i = 0; i < kWindows * kVectors; ++i)
+    access.store(sums[i / kVectors][i % kVectors],
+                 y + i / kVectors * line.channels + i % kVectors * kLanes<T>);
+}
+
+template <class T, int64_t kWindows, int64_t kVectors>
+HWY_INLINE void depthwise_windows(const WindowLine<T>& line, int64_t first, const T* weights,
+                                  T* y) {
+  const T* image = line.image + first * line.step;
+  y += first * line.channels;
+  int64_t channel = 0;
+  for (; channel + kVectors * kLanes<T> <= line.channels; channel += kVectors * kLanes<T>) {
+    depthwise_tile<T, kWindows, kVectors>(line, image + channel, weights + channel, y + channel,
+                                          Whole{});
+  }
+  for_each_vector<T>(channel, line.channels, [&](int64_t rest, auto access) HWY_ATTR {
+    depthwise_tile<T, kWindows, 1>(line, image + rest, weights + rest, y + rest, access);
   });
 }
 
 template <class T>
-HWY_FLATTEN void depthwise(const WindowLine<T>& line, const T* weights, T* y) {
-  constexpr int64_t kWindows = 7;
+HWY_FLATTEN void depthwise(const WindowLine<T>& windows, const T* weights, T* y) {
+  const WindowLine<T> line = windows;
   int64_t i = 0;
-  for (; i + kWindows <= line.count; i += kWindows)
-    depthwise_windows<T, kWindows>(line, line.image + i * line.step, weights,
-                                   y + i * line.channels);
-  for (; i < line.count; ++i)
-    depthwise_windows<T, 1>(line, line.image + i * line.step, weights, y + i * line.channels);
+  for (; i + 4 <= line.count; i += 4) depthwise_windows<T, 4, 2>(line, i, weights, y);
+  for (; i < line.count; ++i) depthwise_windows<T, 1, 4>(line, i, weights, y);
 }
 
 template <class T, size_t kTaps>
-HWY_INLINE void weight_grad_taps(const WindowLine<T> line, const int64_t* taps, const T* y,
+HWY_INLINE void weight_grad_taps(const WindowLine<T> line, const WindowTap* taps, const T* y,
                                  T* weights) {
   for_each_vector<T>(0, line.channels, [&](int64_t channel, auto access) HWY_ATTR {
     Vec<T> sums[kTaps];
@@ -52,12 +68,12 @@ HWY_INLINE void weight_grad_taps(const WindowLine<T> line, const int64_t* taps, 
       const Vec<T> factor = access.load(y + i * line.channels + channel);
       HWY_UNROLL(9)
       for (size_t t = 0; t < kTaps; ++t)
-        sums[t] = hn::MulAdd(access.load(line.image + i * line.step + taps[t] + channel), factor,
-                             sums[t]);
+        sums[t] = hn::MulAdd(access.load(line.image + i * line.step + taps[t].offset + channel),
+                             factor, sums[t]);
     }
     HWY_UNROLL(9)
     for (size_t t = 0; t < kTaps; ++t) {
-      T* place = weights + t * line.channels + channel;
+      T* place = weights + taps[t].ordinal * line.channels + channel;
       access.store(access.load(place) + sums[t], place);
     }
   });
@@ -68,28 +84,27 @@ HWY_FLATTEN void depthwise_weight_grad(const WindowLine<T>& line, const T* y, T*
   constexpr size_t kTaps = 8;
   size_t t = 0;
   for (; t + kTaps <= line.taps.size(); t += kTaps)
-    weight_grad_taps<T, kTaps>(line, &line.taps[t], y, weights + t * line.channels);
-  for (; t < line.taps.size(); ++t)
-    weight_grad_taps<T, 1>(line, &line.taps[t], y, weights + t * line.channels);
+    weight_grad_taps<T, kTaps>(line, &line.taps[t], y, weights);
+  for (; t < line.taps.size(); ++t) weight_grad_taps<T, 1>(line, &line.taps[t], y, weights);
 }
 
 template <class T>
-HWY_FLATTEN void max_pool(const WindowLine<T>& windows, const int32_t* tap_positions,
-                          int32_t position_step, T* y, int32_t* positions) {
+HWY_FLATTEN void max_pool(const WindowLine<T>& windows, T* y, int32_t* positions) {
   using Index = hwy::MakeSigned<T>;
   const WindowLine<T> line = windows;
+  const int64_t position_step = line.step / line.channels;
   for (int64_t i = 0; i < line.count; ++i, y += line.channels, positions += line.channels) {
     const T* window = line.image + i * line.step;
     const Vec<Index> origin = splat(static_cast<Index>(i * position_step));
     for_each_vector<T>(0, line.channels, [&](int64_t channel, auto access) HWY_ATTR {
-      Vec<T> best = access.load(window + line.taps[0] + channel);
-      Vec<Index> where = splat<Index>(tap_positions[0]);
+      Vec<T> best = access.load(window + line.taps[0].offset + channel);
+      Vec<Index> where = splat(static_cast<Index>(line.taps[0].position));
       for (size_t t = 1; t < line.taps.size(); ++t) {
-        const Vec<T> value = access.load(window + line.taps[t] + channel);
+        const Vec<T> value = access.load(window + line.taps[t].offset + channel);
         const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
         best = hn::IfThenElse(wins, value, best);
-        where = hn::IfThenElse(hn::RebindMask(Tag<Index>(), wins), splat<Index>(tap_positions[t]),
-                               where);
+        where = hn::IfThenElse(hn::RebindMask(Tag<Index>(), wins),
+                               splat(static_cast<Index>(line.taps[t].position)), where);
       }
       access.store(best, y + channel);
       if constexpr (std::is_same_v<Index, int32_t>) {

@@ -5,18 +5,27 @@
 
 namespace tensel::cpu {
 
-/// A line of windows over a channels-last image. Tap t of window i starts at
-/// `image + i * step + taps[t]`, and is `channels` long.
+struct WindowTap {
+  /// In elements of the image.
+  int64_t offset;
+  /// In the flattened spatial dimensions.
+  int64_t position;
+  /// Among all the taps of the kernel, in row-major order.
+  int64_t ordinal;
+};
+
+/// A run of windows over a channels-last image. Each tap of window i starts at
+/// `image + i * step + offset`, and is `channels` long.
 template <class T>
 struct WindowLine {
   const T* image;
   int64_t step;
   int64_t count;
-  std::span<const int64_t> taps;
+  std::span<const WindowTap> taps;
   int64_t channels;
 };
 
-/// The inner loops that treat each channel apart. Weights are [taps][channels], and `y` is
+/// The inner loops that treat each channel apart. Weights are [ordinal][channels], and `y` is
 /// [count][channels].
 template <class T>
 struct WindowLoops {
@@ -24,10 +33,8 @@ struct WindowLoops {
   void (*depthwise)(const WindowLine<T>& line, const T* weights, T* y);
   /// weights += the sum over the windows of image times y.
   void (*depthwise_weight_grad)(const WindowLine<T>& line, const T* y, T* weights);
-  /// The largest of the taps, of which there is at least one. Its position is
-  /// `i * position_step + tap_positions[t]`.
-  void (*max_pool)(const WindowLine<T>& line, const int32_t* tap_positions, int32_t position_step,
-                   T* y, int32_t* positions);
+  /// The largest of the taps, of which there is at least one, and its position.
+  void (*max_pool)(const WindowLine<T>& line, T* y, int32_t* positions);
 };
 
 template <class T>
