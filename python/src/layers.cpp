@@ -43,7 +43,7 @@ nb::object make_between(int64_t first, int64_t second, Fields... fields) {
   return to_object(M(first, second, Options{fields...}));
 }
 
-#define TENSEL_CONV                                                                    \
+#define TENSEL_CONV_LAYER                                                              \
   "(in_channels, out_channels, kernel_size, stride, padding, dilation, groups, bias, " \
   "padding_mode) -> Layer"
 template <class M>
@@ -54,7 +54,7 @@ nb::object make_conv(int64_t in, int64_t out, const IntList& kernel, const IntLi
       M(in, out, kernel, {stride, padding.amounts, dilation, groups, bias, mode, padding.same}));
 }
 
-#define TENSEL_CONV_TRANSPOSE                                                                \
+#define TENSEL_CONV_TRANSPOSE_LAYER                                                          \
   "(in_channels, out_channels, kernel_size, stride, padding, output_padding, groups, bias, " \
   "dilation) -> Layer"
 template <class M>
@@ -65,11 +65,11 @@ nb::object make_conv_transpose(int64_t in, int64_t out, const IntList& kernel,
   return to_object(M(in, out, kernel, {stride, padding, output_padding, groups, bias, dilation}));
 }
 
-#define TENSEL_MAX_POOL "(kernel_size, stride, padding, dilation, ceil_mode) -> Layer"
+#define TENSEL_MAX_POOL_LAYER "(kernel_size, stride, padding, dilation, ceil_mode) -> Layer"
 template <class M>
 constexpr auto kMakeMaxPool = make_sized<M, IntList, MaxPoolOptions, Axes, IntList, IntList, bool>;
 
-#define TENSEL_AVG_POOL \
+#define TENSEL_AVG_POOL_LAYER \
   "(kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override) -> Layer"
 template <class M>
 constexpr auto kMakeAvgPool =
@@ -133,21 +133,22 @@ void define_basic_layers(nb::handle scope) {
 }
 
 void define_spatial_layers(nb::handle scope) {
-  define_in(scope,
-            {
-                {"Conv1d" TENSEL_CONV, make_conv<nn::Conv1d>},
-                {"Conv2d" TENSEL_CONV, make_conv<nn::Conv2d>},
-                {"Conv3d" TENSEL_CONV, make_conv<nn::Conv3d>},
-                {"ConvTranspose1d" TENSEL_CONV_TRANSPOSE, make_conv_transpose<nn::ConvTranspose1d>},
-                {"ConvTranspose2d" TENSEL_CONV_TRANSPOSE, make_conv_transpose<nn::ConvTranspose2d>},
-                {"ConvTranspose3d" TENSEL_CONV_TRANSPOSE, make_conv_transpose<nn::ConvTranspose3d>},
-                {"MaxPool1d" TENSEL_MAX_POOL, kMakeMaxPool<nn::MaxPool1d>},
-                {"MaxPool2d" TENSEL_MAX_POOL, kMakeMaxPool<nn::MaxPool2d>},
-                {"MaxPool3d" TENSEL_MAX_POOL, kMakeMaxPool<nn::MaxPool3d>},
-                {"AvgPool1d" TENSEL_AVG_POOL, kMakeAvgPool<nn::AvgPool1d>},
-                {"AvgPool2d" TENSEL_AVG_POOL, kMakeAvgPool<nn::AvgPool2d>},
-                {"AvgPool3d" TENSEL_AVG_POOL, kMakeAvgPool<nn::AvgPool3d>},
-            });
+  define_in(
+      scope,
+      {
+          {"Conv1d" TENSEL_CONV_LAYER, make_conv<nn::Conv1d>},
+          {"Conv2d" TENSEL_CONV_LAYER, make_conv<nn::Conv2d>},
+          {"Conv3d" TENSEL_CONV_LAYER, make_conv<nn::Conv3d>},
+          {"ConvTranspose1d" TENSEL_CONV_TRANSPOSE_LAYER, make_conv_transpose<nn::ConvTranspose1d>},
+          {"ConvTranspose2d" TENSEL_CONV_TRANSPOSE_LAYER, make_conv_transpose<nn::ConvTranspose2d>},
+          {"ConvTranspose3d" TENSEL_CONV_TRANSPOSE_LAYER, make_conv_transpose<nn::ConvTranspose3d>},
+          {"MaxPool1d" TENSEL_MAX_POOL_LAYER, kMakeMaxPool<nn::MaxPool1d>},
+          {"MaxPool2d" TENSEL_MAX_POOL_LAYER, kMakeMaxPool<nn::MaxPool2d>},
+          {"MaxPool3d" TENSEL_MAX_POOL_LAYER, kMakeMaxPool<nn::MaxPool3d>},
+          {"AvgPool1d" TENSEL_AVG_POOL_LAYER, kMakeAvgPool<nn::AvgPool1d>},
+          {"AvgPool2d" TENSEL_AVG_POOL_LAYER, kMakeAvgPool<nn::AvgPool2d>},
+          {"AvgPool3d" TENSEL_AVG_POOL_LAYER, kMakeAvgPool<nn::AvgPool3d>},
+      });
 }
 
 void define_normalization_layers(nb::handle scope) {

@@ -10,14 +10,14 @@ namespace {
 #define TENSEL_RANDOM_KEYWORDS "generator=None, " TENSEL_FACTORY_KEYWORDS
 
 template <Tensor (*sample)(const Shape&, const TensorOptions&)>
-Tensor sized(const Shape& shape, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
+Tensor drawn(const Shape& shape, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
              bool requires_grad) {
   return as_leaf(draw(generator, [&] { return sample(shape, options_for(dtype)); }), requires_grad);
 }
 
 template <Tensor (*sample)(const Tensor&, const TensorOptions&)>
-Tensor like(const Tensor& x, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
-            bool requires_grad) {
+Tensor drawn_like(const Tensor& x, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
+                  bool requires_grad) {
   return as_leaf(draw(generator, [&] { return sample(x, options_for(dtype)); }), requires_grad);
 }
 
@@ -104,11 +104,11 @@ void bind_random(nb::module_& module) {
           {"get_rng_state()", get_rng_state, "A copy of the seed and the counter."},
           {"set_rng_state(new_state) -> None", set_rng_state,
            "Continues from a state that `get_rng_state` gave."},
-          {"rand(*size, " TENSEL_RANDOM_KEYWORDS, sized<rand>, "Uniform values in [0, 1)."},
-          {"randn(*size, " TENSEL_RANDOM_KEYWORDS, sized<randn>, "Standard normal values."},
-          {"rand_like(input, *, " TENSEL_RANDOM_KEYWORDS, like<rand_like>,
+          {"rand(*size, " TENSEL_RANDOM_KEYWORDS, drawn<rand>, "Uniform values in [0, 1)."},
+          {"randn(*size, " TENSEL_RANDOM_KEYWORDS, drawn<randn>, "Standard normal values."},
+          {"rand_like(input, *, " TENSEL_RANDOM_KEYWORDS, drawn_like<rand_like>,
            "`rand` in the shape and dtype of `input`."},
-          {"randn_like(input, *, " TENSEL_RANDOM_KEYWORDS, like<randn_like>,
+          {"randn_like(input, *, " TENSEL_RANDOM_KEYWORDS, drawn_like<randn_like>,
            "`randn` in the shape and dtype of `input`."},
           {"randint(low, high, size, *, " TENSEL_RANDOM_KEYWORDS, random_integers,
            "Uniform integers in [low, high)."},

@@ -6,6 +6,7 @@
 #include "core/check.h"
 #include "ops/apply.h"
 #include "ops/decompositions.h"
+#include "ops/movement.h"
 #include "ops/promotion.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops/creation.h"
@@ -192,7 +193,16 @@ struct Rules {
   }
 
   void operator()(const prim::Gather& p) const {
-    give(scatter_add(zeros_of(input_shape(), g()), p.axis, step.input(1), g()));
+    Tensor index = step.input(1);
+    if (p.wraps) {
+      // An index is mostly one broadcast row, which is all that needs wrapping.
+      Tensor distinct = index;
+      for (int64_t axis = 0; axis < index.dim(); ++axis) {
+        if (index.stride(axis) == 0) distinct = distinct.slice(axis, 0, 1);
+      }
+      index = broadcast_to(wrapped_indices(distinct, input_shape()[p.axis]), index.shape());
+    }
+    give(scatter_add(zeros_of(input_shape(), g()), p.axis, index, g()));
   }
 
   void operator()(const prim::Scatter& p) const {

@@ -10,7 +10,7 @@
 #include "ops/tape.h"
 #include "ops/tracer.h"
 #include "primitives/shape_rules.h"
-#include "tensel/autodiff.h"
+#include "tensel/grad_mode.h"
 
 namespace tensel {
 namespace {

@@ -8,7 +8,7 @@
 #include "ops/promotion.h"
 #include "ops/tape.h"
 #include "ops/tracer.h"
-#include "tensel/autodiff.h"
+#include "tensel/grad_mode.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/elementwise.h"
 #include "tensel/ops/random.h"

@@ -5,10 +5,12 @@
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
+#include "ops/movement.h"
 #include "ops/observer.h"
 #include "ops/promotion.h"
 #include "ops/tracer.h"
 #include "tensel/ops/creation.h"
+#include "tensel/ops/elementwise.h"
 #include "tensel/ops/views.h"
 
 namespace tensel {
@@ -58,6 +60,29 @@ Tensor scatter_into_copy(std::string_view operation, const Tensor& x, int64_t di
   Tensor whole = x.clone();
   part_under(operation, whole, index, scatter.axis).copy_(result);
   return whole;
+}
+
+Tensor gather_elements(const Tensor& x, int64_t dim, const Tensor& index, bool wraps) {
+  const int64_t axis = normalize_dim("gather", dim, x.dim());
+  require_index_dtype("gather", index);
+  if (x.dim() == 0 || index.dim() == 0)
+    return gather_elements(at_least_vector(x), dim, at_least_vector(index), wraps)
+        .reshape(index.shape());
+  return call(prim::Gather{axis, "gather", wraps}, {part_under("gather", x, index, axis), index});
+}
+
+Tensor gather_slices(const Tensor& x, int64_t dim, const Tensor& index, bool wraps) {
+  const int64_t axis = normalize_dim("index_select", dim, x.dim());
+  require_index_dtype("index_select", index);
+  require<ShapeError>(index.dim() <= 1, "index_select: the index must be a vector, got shape {}",
+                      index.shape());
+  if (x.dim() == 0) return gather_slices(x.unsqueeze(0), 0, index, wraps).reshape({});
+  Shape along_axis = Dims::filled(x.shape().size(), 1);
+  Shape shape = x.shape();
+  along_axis[axis] = shape[axis] = index.numel();
+  const Tensor spread = index.reshape(along_axis).expand(shape);
+  return announced(call(prim::Gather{axis, "index_select", wraps}, {x, spread}), "index_select", x,
+                   index, axis);
 }
 
 }  // namespace
@@ -129,25 +154,21 @@ Tensor constant_pad(const Tensor& x, const std::vector<int64_t>& pad, Scalar val
 }
 
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index) {
-  const int64_t axis = normalize_dim("gather", dim, x.dim());
-  require_index_dtype("gather", index);
-  if (x.dim() == 0 || index.dim() == 0)
-    return gather(at_least_vector(x), dim, at_least_vector(index)).reshape(index.shape());
-  return call(prim::Gather{axis, "gather"}, {part_under("gather", x, index, axis), index});
+  return gather_elements(x, dim, index, false);
+}
+Tensor gather_wrapping(const Tensor& x, int64_t dim, const Tensor& index) {
+  return gather_elements(x, dim, index, true);
+}
+Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
+  return gather_slices(x, dim, index, false);
+}
+Tensor index_select_wrapping(const Tensor& x, int64_t dim, const Tensor& index) {
+  return gather_slices(x, dim, index, true);
 }
 
-Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index) {
-  const int64_t axis = normalize_dim("index_select", dim, x.dim());
-  require_index_dtype("index_select", index);
-  require<ShapeError>(index.dim() <= 1, "index_select: the index must be a vector, got shape {}",
-                      index.shape());
-  if (x.dim() == 0) return index_select(x.unsqueeze(0), 0, index).reshape({});
-  Shape along_axis = Dims::filled(x.shape().size(), 1);
-  Shape shape = x.shape();
-  along_axis[axis] = shape[axis] = index.numel();
-  const Tensor spread = index.reshape(along_axis).expand(shape);
-  return announced(call(prim::Gather{axis, "index_select"}, {x, spread}), "index_select", x, index,
-                   axis);
+Tensor wrapped_indices(const Tensor& indices, int64_t size) {
+  const Tensor wide = indices.to(int64);
+  return where((wide < 0) & (wide >= -size), wide + size, wide);
 }
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const TensorOrScalar& source) {

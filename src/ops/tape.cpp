@@ -6,7 +6,7 @@
 #include "core/check.h"
 #include "ops/saved_values.h"
 #include "ops/tracer.h"
-#include "tensel/autodiff.h"
+#include "tensel/grad_mode.h"
 
 namespace tensel {
 namespace {

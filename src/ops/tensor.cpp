@@ -9,7 +9,7 @@
 #include "ops/observer.h"
 #include "ops/tape.h"
 #include "ops/tracer.h"
-#include "tensel/autodiff.h"
+#include "tensel/grad_mode.h"
 #include "tensel/ops/creation.h"
 
 namespace tensel {

@@ -100,7 +100,8 @@ struct ParamGroup::State {
   std::vector<std::vector<Tensor>> slots = {};
   Tensor initial_lr = {};
 
-  OptionValues read_options() const;
+  /// A member of an exported class would itself be exported.
+  [[gnu::visibility("hidden")]] OptionValues read_options() const;
 };
 
 /// These throw a ValueError for an impossible value.

@@ -152,7 +152,9 @@ struct Gather {
   static constexpr std::string_view kName = "gather";
   int64_t axis;
   std::string_view operation;
-  auto attributes() const { return std::tie(axis, operation); }
+  /// Negative indices count from the end.
+  bool wraps = false;
+  auto attributes() const { return std::tie(axis, operation, wraps); }
 };
 
 /// (x, index, source), where index and source have one shape.

@@ -15,13 +15,15 @@ struct IndexCheck {
   std::string_view operation;
   int64_t axis;
   int64_t size;
+  bool wraps = false;
 
   int64_t operator()(int64_t index) const {
     if (static_cast<uint64_t>(index) >= static_cast<uint64_t>(size)) [[unlikely]]
-      reject(index);
+      return wrap(index);
     return index;
   }
-  [[noreturn]] void reject(int64_t index) const {
+  [[gnu::noinline]] int64_t wrap(int64_t index) const {
+    if (wraps && index < 0 && index >= -size) return index + size;
     fail<IndexError>("{}: index {} is out of range for dim {} of size {}", operation, index, axis,
                      size);
   }
@@ -37,7 +39,7 @@ KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& req
   // The lines run along the innermost dimension of the result, with the source seen as if every
   // index were 0.
   Layout source = request.inputs[0];
-  const IndexCheck checked{gather.operation, gather.axis, source.shape[gather.axis]};
+  const IndexCheck checked{gather.operation, gather.axis, source.shape[gather.axis], gather.wraps};
   const int64_t pitch = std::exchange(source.strides[gather.axis], 0);
   source.shape = request.inputs[1].shape;
   std::vector<Layout> layouts{request.outputs[0], request.inputs[1], source};
@@ -63,6 +65,10 @@ KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& req
       const IndexCheck in_range = checked;
       const int64_t index_step = lines.along(1);
       const int64_t source_step = lines.along(2);
+      if (index_step == 1 && source_step == 0 && pitch == 1) {
+        for (int64_t i = 0, end = length; i < end; ++i) out[i] = from[in_range(indices[i])];
+        return;
+      }
       for (int64_t i = 0, end = length, scale = pitch; i < end; ++i)
         out[i] = from[i * source_step + in_range(indices[i * index_step]) * scale];
     });

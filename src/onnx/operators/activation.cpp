@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 
@@ -136,14 +136,6 @@ Activation activation_named(std::string_view name) {
   fail<ValueError>("there is no activation named '{}'", name);
 }
 
-Tensor precise_log_softmax(const Tensor& x, int64_t axis) {
-  const Tensor logs = log_softmax(widened(x), axis);
-  // At most one class is this likely, and its probability is 1 less those of the others.
-  const Tensor is_likely = logs > -0.5;
-  const Tensor others = sum(where(is_likely, 0, exp(logs)), axis, true);
-  return where(is_likely, log1p(-minimum(others, 0.5)), logs).to(x.dtype());
-}
-
 Operators activation_operators() {
   static constexpr Operator kTable[] = {
       {"Relu", 1, named_activation},
@@ -165,7 +157,7 @@ Operators activation_operators() {
       {"Swish", 24, swish, "x", "alpha"},
       {"SwiGLU", 28, swish, "xx", "alpha"},
       {"Softmax", 1, along_axis<softmax>, "x", "axis"},
-      {"LogSoftmax", 1, along_axis<precise_log_softmax>, "x", "axis"},
+      {"LogSoftmax", 1, along_axis<log_softmax>, "x", "axis"},
       {"Hardmax", 1, along_axis<hardmax>, "x", "axis"},
       {"Dropout", 1, run_dropout, "x", "is_test ratio", 6, true},
       {"Dropout", 7, run_dropout, "x", "ratio", 11},

@@ -21,7 +21,4 @@ struct Activation {
 /// The activation with its default parameters. The case of the name does not matter.
 Activation activation_named(std::string_view name);
 
-/// `log_softmax` that keeps its relative precision for a probability near 1, as the standard asks.
-Tensor precise_log_softmax(const Tensor& x, int64_t axis);
-
 }  // namespace tensel::onnx

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <limits>
 
+#include "composed/common.h"
+#include "composed/rotary.h"
 #include "onnx/operators/operator.h"
-#include "ops/composed/common.h"
-#include "ops/composed/rotary.h"
 
 namespace tensel::onnx {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "composed/common.h"
 #include "onnx/operators/sampling.h"
 #include "onnx/operators/sliding.h"
 #include "ops/apply.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

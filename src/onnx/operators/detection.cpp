@@ -3,9 +3,9 @@
 #include <limits>
 #include <map>
 
+#include "composed/common.h"
 #include "onnx/operators/operator.h"
 #include "onnx/operators/sampling.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

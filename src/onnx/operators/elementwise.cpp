@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <limits>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {

@@ -3,8 +3,8 @@
 #include <bit>
 #include <mutex>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {

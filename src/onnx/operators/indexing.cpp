@@ -1,20 +1,16 @@
 // Reading and writing at computed places.
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
+#include "ops/movement.h"
 
 namespace tensel::onnx {
 namespace {
 
 using composed::along;
 
-/// Counts negative indices from the end. One that is out of range stays as it is, for the error.
-Tensor wrapped_indices(const Tensor& indices, int64_t size) {
-  const Tensor wide = indices.to(int64);
-  return where((wide < 0) & (wide >= -size), wide + size, wide);
-}
-
-/// The same for a matrix, but it fails for one out of range, by a look-up in a broadcast zero.
+/// `wrapped_indices` of a matrix, which fails for one out of range, by a look-up in a broadcast
+/// zero.
 Tensor checked_indices(const Tensor& indices, int64_t size) {
   const Tensor wrapped = wrapped_indices(indices, size);
   const Tensor nothing = zeros({1, 1}, options_of(wrapped)).expand({indices.size(0), size});
@@ -29,17 +25,15 @@ void gather_slices(Context& context) {
   shape.append(indices.shape());
   shape.append(x.shape().slice(axis + 1, x.dim()));
   const std::optional<Scalar> known = constant_scalar(context, 1);
-  const Tensor slices =
-      known ? x.select(axis, known->to<int64_t>())
-            : index_select(x, axis, wrapped_indices(indices, x.size(axis)).flatten());
+  const Tensor slices = known ? x.select(axis, known->to<int64_t>())
+                              : index_select_wrapping(x, axis, indices.flatten());
   context.set_output(slices.reshape(shape));
 }
 
 void gather_elements(Context& context) {
   const Tensor& x = context.input(0);
   const int64_t axis = axis_attribute(context, x.dim(), 0);
-  context.set_output(
-      gather(x, axis, wrapped_indices(typed_input(context, 1, Takes::Index), x.size(axis))));
+  context.set_output(gather_wrapping(x, axis, typed_input(context, 1, Takes::Index)));
 }
 
 /// Tuples of coordinates as one look-up along one axis.

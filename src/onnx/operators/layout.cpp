@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {

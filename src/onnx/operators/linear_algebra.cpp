@@ -1,5 +1,5 @@
+#include "composed/common.h"
 #include "onnx/operators/operator.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

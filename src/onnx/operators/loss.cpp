@@ -1,8 +1,8 @@
 #include <limits>
 
+#include "composed/common.h"
 #include "onnx/operators/activation.h"
 #include "onnx/operators/operator.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {
@@ -25,7 +25,7 @@ void negative_log_likelihood_loss(Context& context) {
 void softmax_cross_entropy_loss(Context& context) {
   const NllLossOptions options = loss_options(context);
   const DType dtype = context.input(0).dtype();
-  const Tensor logs = precise_log_softmax(composed::widened(context.input(0)), 1);
+  const Tensor logs = log_softmax(composed::widened(context.input(0)), 1);
   context.set_output(nll_loss(logs, context.input(1), options).to(dtype));
   if (context.wants_output(1)) context.set_output(1, logs.to(dtype));
 }

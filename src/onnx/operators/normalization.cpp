@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

@@ -1,8 +1,8 @@
 #include <limits>
 
+#include "composed/common.h"
 #include "onnx/operators/sliding.h"
 #include "ops/apply.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

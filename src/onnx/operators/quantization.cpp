@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
 #include "onnx/operators/convolution.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

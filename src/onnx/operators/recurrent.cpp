@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "composed/common.h"
 #include "onnx/operators/activation.h"
 #include "onnx/operators/operator.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

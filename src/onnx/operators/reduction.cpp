@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {

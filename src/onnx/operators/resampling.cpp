@@ -1,7 +1,7 @@
+#include "composed/common.h"
 #include "onnx/operators/resize.h"
 #include "onnx/operators/sampling.h"
 #include "onnx/operators/sliding.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 

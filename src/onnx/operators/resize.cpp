@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
 #include "onnx/operators/quantization.h"
 #include "onnx/operators/sampling.h"
-#include "ops/composed/common.h"
 #include "ops/tensor_impl.h"
 
 namespace tensel::onnx {

@@ -1,6 +1,6 @@
 #include "onnx/operators/sampling.h"
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 #include "ops/window.h"
 
 namespace tensel::onnx {

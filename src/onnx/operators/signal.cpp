@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "composed/common.h"
 #include "onnx/operators/arguments.h"
 #include "onnx/operators/fourier.h"
-#include "ops/composed/common.h"
 
 namespace tensel::onnx {
 namespace {

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

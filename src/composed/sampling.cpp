@@ -2,7 +2,7 @@
 #include <string>
 #include <utility>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
+#include "ops/movement.h"
 #include "ops/tensor_impl.h"
 #include "tensel/tracing.h"
 
@@ -116,7 +117,7 @@ struct Lookup {
   Tensor source;
   int64_t dim = 0;
   int64_t count = 0;
-  /// A vector of places in the indexed dimensions, flattened.
+  /// A vector of places in the indexed dimensions, flattened. Negative ones count from the end.
   Tensor offsets;
   Shape result_shape;
 
@@ -163,9 +164,7 @@ Lookup make_lookup(std::string_view operation, const Selection& selection) {
     index_shape = broadcast_shapes(operation, index_shape, tensor.shape());
     const int64_t size = view.size(dim);
     Tensor places = tensor.to(int64).to(view.device());
-    // An index below -size stays as it is, for the error message.
-    places = where((places < 0) & (places >= -size), places + size, places);
-    if (items.size() > 1) places = checked_indices(places, size);
+    if (items.size() > 1) places = checked_indices(wrapped_indices(places, size), size);
     lookup.offsets = lookup.offsets.defined() ? addcmul(places, lookup.offsets, size) : places;
   }
   lookup.offsets = lookup.offsets.reshape({index_shape.product()});
@@ -259,9 +258,13 @@ Tensor index(const Tensor& x, const std::vector<IndexItem>& items) {
   if (selection.tensors.empty()) {
     return selection.view.is_same(x) ? x.view(x.shape()) : selection.view;
   }
+  if (const auto& [places, dim] = selection.tensors[0];
+      selection.tensors.size() == 1 && places.dim() == 1 && places.dtype() == int64) {
+    return index_select_wrapping(selection.view, dim, places.to(x.device()));
+  }
   const Lookup lookup = make_lookup("index", selection);
-  Tensor result =
-      index_select(lookup.flat_source(), lookup.dim, lookup.offsets).reshape(lookup.result_shape);
+  Tensor result = index_select_wrapping(lookup.flat_source(), lookup.dim, lookup.offsets)
+                      .reshape(lookup.result_shape);
   // Outside a trace this would be a view, so a write to the copy would be lost.
   if (std::ranges::all_of(selection.tensors, is_single_index, &TensorItem::tensor)) {
     impl_of(result).storage->is_read_only = true;
@@ -281,9 +284,10 @@ const Tensor& index_put_(const Tensor& x, const std::vector<IndexItem>& items,
   }
   if (put_through_mask(selection, source, accumulate)) return x;
 
-  const Lookup lookup = make_lookup("index_put_", selection);
+  Lookup lookup = make_lookup("index_put_", selection);
   const bool flattens_to_view = lookup.count == 1 || lookup.source.is_contiguous();
   const Tensor flat = lookup.flat_source();
+  if (lookup.count == 1) lookup.offsets = wrapped_indices(lookup.offsets, flat.size(lookup.dim));
   Shape slices_shape = flat.shape();
   slices_shape[lookup.dim] = lookup.offsets.numel();
   const Tensor slices = broadcast_values(source, lookup.result_shape).reshape(slices_shape);

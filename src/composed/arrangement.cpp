@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

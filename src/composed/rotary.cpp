@@ -1,6 +1,6 @@
-#include "ops/composed/rotary.h"
+#include "composed/rotary.h"
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

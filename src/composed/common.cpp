@@ -1,4 +1,4 @@
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

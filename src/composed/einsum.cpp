@@ -4,7 +4,7 @@
 #include <limits>
 #include <string>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 

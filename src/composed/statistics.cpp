@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/composed/common.h"
+#include "composed/common.h"
 
 namespace tensel {
 
