@@ -23,7 +23,9 @@ function(tensel_join_by_folder variable)
   foreach(folder IN LISTS units)
     set(unit ${PROJECT_BINARY_DIR}/units/${folder}.cpp)
     file(CONFIGURE OUTPUT ${unit} CONTENT "${content_${folder}}")
-    set_property(SOURCE ${unit} APPEND PROPERTY COMPILE_OPTIONS -iquote${PROJECT_SOURCE_DIR})
+    # GCC takes an included source for a header, where an unnamed namespace would be a fault.
+    set_property(SOURCE ${unit} APPEND PROPERTY COMPILE_OPTIONS -iquote${PROJECT_SOURCE_DIR}
+                 $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
     list(APPEND result ${unit})
   endforeach()
   set(${variable} ${result} PARENT_SCOPE)

@@ -159,6 +159,15 @@ Scalar to_scalar(nb::handle object) {
   throw ValueError("an integer must fit in 64 bits, got " + to_str(nb::repr(integer)));
 }
 
+std::vector<std::string> to_names(nb::handle names) {
+  std::vector<std::string> list;
+  for (const nb::handle name : names) {
+    if (!is_str(name)) throw TypeError("a name must be a string, got " + class_name(name));
+    list.push_back(to_str(name));
+  }
+  return list;
+}
+
 Operand to_operand(nb::handle object) {
   if (is_tensor(object)) return {to_tensor(object), {}};
   if (is_number(object)) return {{}, to_scalar(object)};

@@ -101,6 +101,7 @@ OptionalTensors to_tensors(nb::handle object);
 DType to_dtype(nb::handle object);
 Cpu to_cpu(nb::handle object);
 std::string to_str(nb::handle object);
+std::vector<std::string> to_names(nb::handle names);
 inline Callable to_callable(nb::handle object) { return {object}; }
 /// The position of a string among `choices`. `what` names the argument in the error.
 size_t to_choice(nb::handle object, const char* what, std::initializer_list<const char*> choices);

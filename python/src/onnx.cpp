@@ -157,16 +157,6 @@ nb::object describe(const std::vector<onnx::ValueInfo>& infos) {
   return list;
 }
 
-std::vector<std::string> to_names(nb::handle names) {
-  std::vector<std::string> list;
-  for (const nb::handle name : names) {
-    if (!is_str(name))
-      throw TypeError("onnx.load: a name must be a string, got " + class_name(name));
-    list.push_back(to_str(name));
-  }
-  return list;
-}
-
 nb::object load(nb::handle source, nb::handle outputs, nb::handle trainable) {
   const onnx::LoadOptions options{to_names(outputs), to_names(trainable)};
   if (PyBytes_Check(source.ptr())) {

@@ -9,12 +9,6 @@
 namespace tensel::python {
 namespace {
 
-std::vector<std::string> to_names(nb::handle names) {
-  std::vector<std::string> result;
-  for (const nb::handle name : names) result.push_back(to_str(name));
-  return result;
-}
-
 /// `body` takes and returns tensors. With no path, the result is the model's bytes.
 nb::object export_onnx(const StateDict& state, Callable body, const std::vector<Tensor>& inputs,
                        const std::optional<Path>& path, nb::handle input_names,

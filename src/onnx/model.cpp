@@ -30,7 +30,10 @@ void require_count(const Source& source, size_t count) {
 Arguments in_order(const Source& source, std::span<const Tensor> inputs) {
   require_count(source, inputs.size());
   Arguments arguments;
-  for (const Tensor& input : inputs) arguments.values.push_back(input.defined() ? input : Value());
+  for (const Tensor& input : inputs) {
+    Value& value = arguments.values.emplace_back();
+    if (input.defined()) value = input;
+  }
   return arguments;
 }
 

@@ -1,4 +1,3 @@
-#include "onnx/operators/activation.h"
 #include "onnx/patterns/match.h"
 
 namespace tensel::onnx {
@@ -14,7 +13,7 @@ std::optional<Fusion> match_log_softmax(Match& match, Slot result) {
   const Slot x = match.take_shifted(exp->inputs[0], "ReduceMax", axes);
   if (x == kAbsent) return {};
   return Fusion{{x}, [axis = axes[0]](const Context& context) {
-                  return precise_log_softmax(context.input(0), axis);
+                  return log_softmax(context.input(0), axis);
                 }};
 }
 
