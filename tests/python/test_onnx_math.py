@@ -357,6 +357,7 @@ DIFFERENTIABLE = [
     Node("Unique", X),
     Node("DFT", real(1, 514, 2)),
     Node("STFT", real(1, 30, 1), 4, real(8)),
+    Node("STFT", real(1, 30), 4, real(8)),
 ]
 
 

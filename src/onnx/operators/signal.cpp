@@ -71,8 +71,11 @@ void dft(Context& context) {
 }
 
 void stft(Context& context) {
-  ranked_input(context, 0, 3);
-  const Tensor& x = signal_input(context);
+  // PyTorch exports a real signal without its last dimension, and runtimes accept that.
+  const bool is_bare = context.input(0).dim() == 2;
+  if (!is_bare) ranked_input(context, 0, 3);
+  const Tensor x =
+      is_bare ? typed_input(context, 0, Takes::Floats).unsqueeze(-1) : signal_input(context);
   const int64_t step = host_int(context, 1);
   const Tensor window = context.has_input(2) ? input_like(context, 2, x) : Tensor();
   const int64_t length = context.has_input(3) ? host_int(context, 3)
