@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import cases
+from . import cases, sweep
 from .contest import CPUS, PROGRAM, ROOT, Contest, Result, interpreter
 
 ENGINES = {
@@ -26,7 +26,7 @@ ENGINES = {
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
 }
-NAMES = ["matmul", "steps", *cases.STEP_FLOPS, "inference", "ops", "overheads"]
+NAMES = ["matmul", "steps", *cases.STEP_FLOPS, "inference", "ops", "sweep", "overheads"]
 OURS = {"tensel", "tensel-cpp"}
 NONE = "-"
 
@@ -227,6 +227,21 @@ class Report:
                 all_results.append(results)
         print_mean_speed_up(all_results)
 
+    def worst_of_sweep(self) -> None:
+        engines = self.engines("tensel", "torch")
+        print_heading(
+            "Random sizes",
+            f"The ten worst of {len(sweep.CASES)} eager operations, with BENCH_SEED={sweep.SEED}.",
+            "operation",
+            *map(ENGINES.__getitem__, engines),
+            "speed-up",
+        )
+        with self.contest(rounds=3, duration=0.02) as contest:
+            by_case = {name: contest.run(name, engines) for name in sweep.CASES}
+        for name in sorted(by_case, key=lambda name: speed_up(by_case[name]) or 0)[:10]:
+            print_row(name, *map(time_text, by_case[name].values()), speed_up_text(by_case[name]))
+        print_mean_speed_up(list(by_case.values()))
+
     def overheads(self) -> None:
         engines = self.engines("tensel", "torch")
         print_heading(
@@ -321,6 +336,8 @@ def main() -> None:
             report.inference()
         if "ops" in names:
             report.operations()
+        if "sweep" in names:
+            report.worst_of_sweep()
         if "overheads" in names:
             report.overheads()
 

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from . import sweep
 from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS, Expression, Shape
 from .inference import LOADERS
 
@@ -152,8 +153,8 @@ def median_seconds(time_calls: Callable[[int], float], duration: float) -> float
 def serve(folder: Path) -> None:
     @lru_cache(maxsize=1)
     def prepare(name: str) -> Case:
-        if name in EXPRESSIONS:
-            return prepare_expression(EXPRESSIONS[name])
+        if expression := EXPRESSIONS.get(name) or sweep.CASES.get(name):
+            return prepare_expression(expression)
         if name.endswith(".onnx"):
             return prepare_inference(Path(name))
         return prepare_step(folder / name)

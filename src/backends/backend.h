@@ -54,7 +54,8 @@ struct KernelRequest {
   const Primitive& primitive;
   std::span<const Layout> inputs;
   /// As `infer_outputs` gives them, except that those of Elementwise, MatMul and Fused may have any
-  /// strides, and that of Scatter may be its first input. At least one has elements.
+  /// strides, and that of Scatter may be its first input. MaxPool may lack its second. At least one
+  /// has elements.
   std::span<const Layout> outputs;
   /// Bit i is set if input i rarely changes between runs, so that packing it ahead pays.
   uint32_t stable_inputs = 0;

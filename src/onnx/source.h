@@ -20,10 +20,12 @@ struct Prepared {
 
 /// What the handles of one Model share, besides its weights.
 struct Model::Source {
-  Source(wire::File loaded, const LoadOptions& options);
+  // Members of an exported class would themselves be exported.
+  [[gnu::visibility("hidden")]] Source(wire::File loaded, const LoadOptions& options);
 
   /// For calls that give `inputs` and then `overridable[i]` for each `i` of `overridden`.
-  const Prepared& prepared(const std::vector<size_t>& overridden = {}) const;
+  [[gnu::visibility("hidden")]] const Prepared& prepared(
+      const std::vector<size_t>& overridden = {}) const;
 
   wire::File file;
   /// Its nodes lie in `file`.
@@ -33,7 +35,7 @@ struct Model::Source {
   std::vector<ValueInfo> outputs;
 
  private:
-  Prepared prepare(const std::vector<size_t>& overridden) const;
+  [[gnu::visibility("hidden")]] Prepared prepare(const std::vector<size_t>& overridden) const;
 
   std::vector<Slot> input_slots_;
   std::vector<Slot> overridable_slots_;

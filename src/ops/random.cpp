@@ -1,7 +1,6 @@
 #include "ops/random.h"
 
 #include <mutex>
-#include <numbers>
 
 #include "core/check.h"
 #include "core/element.h"
@@ -87,9 +86,8 @@ Tensor rand(const Shape& shape, const TensorOptions& options) {
 
 Tensor randn(const Shape& shape, const TensorOptions& options) {
   const DType dtype = floating_dtype("randn", options);
-  const Tensor radius = sqrt(log(1 - uniform(shape, compute_dtype(dtype))) * -2);
-  const Tensor angle = uniform(shape, compute_dtype(dtype)) * (2 * std::numbers::pi);
-  return place(radius * cos(angle), dtype, options);
+  return place(call(prim::Random{shape, compute_dtype(dtype), true}, next_random_key()), dtype,
+               options);
 }
 
 Tensor rand_like(const Tensor& like, const TensorOptions& options) {

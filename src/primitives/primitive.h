@@ -177,7 +177,9 @@ struct Random {
   static constexpr std::string_view kName = "random";
   Shape shape;
   DType dtype;
-  auto attributes() const { return std::tie(shape, dtype); }
+  /// Standard normal instead.
+  bool is_normal = false;
+  auto attributes() const { return std::tie(shape, dtype, is_normal); }
 };
 
 /// ([batch..., M, K], [batch..., K, N]) of float32, float64 or int64.

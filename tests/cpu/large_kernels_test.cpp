@@ -184,6 +184,19 @@ TEST(LargeKernels, Convolutions) {
   }
 }
 
+TEST(LargeKernels, CompiledDepthwiseLayersAndPools) {
+  const Tensor x = whole_numbers({2, 44, 19, 23});
+  const Tensor weight = whole_numbers({44, 1, 3, 3});
+  const Tensor bias = whole_numbers({44});
+  const ConvOptions options{.padding = 1, .groups = 44};
+  const auto end = [&](const Tensor& sums) {
+    return max_pool2d(clamp(add_bias(sums, bias, 1), 0, 6), 3, {.padding = 1});
+  };
+  const auto layer =
+      compile([&](const Tensor& image) { return end(conv2d(image, weight, {}, options)); });
+  expect_everywhere([&] { return Tensors{layer(x)}; }, {end(convolve_by_taps(x, weight, options))});
+}
+
 TEST(LargeKernels, AttentionMatchesItsDecomposition) {
   manual_seed(4);
   const Tensors inputs{randn({3, 203, 20}), randn({3, 290, 20}), randn({3, 290, 35})};

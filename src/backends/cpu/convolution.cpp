@@ -15,7 +15,7 @@ namespace tensel::cpu {
 namespace {
 
 /// How many depthwise results go to the epilogue at a time.
-constexpr int64_t kDepthwiseTile = 2048;
+constexpr int64_t kDepthwiseTile = 4096;
 
 /// Taps that follow each other in memory become one segment.
 void set_segments(GemmShape& shape, const std::vector<int64_t>& taps, int64_t channels,
@@ -41,7 +41,8 @@ class Phase {
     std::vector<Layout> layouts = operand_layouts(request, 2);
     for (Layout& layout : layouts) operand_offsets_.push_back(restrict_to(correlation, layout));
     if (weight.is_depthwise()) {
-      epilogue_.emplace(epilogue_of(request), std::move(layouts), ProgramLoop::Tile::FirstInput);
+      epilogue_.emplace(epilogue_of(request), layouts, ProgramLoop::Tile::FirstInput);
+      if (epilogue_->has_even_rows()) tail_ = TailPattern::match(epilogue_of(request), layouts);
       walk_.emplace(correlation, request.inputs[0].shape,
                     std::max<int64_t>(kDepthwiseTile / weight.groups / 4, 1) * 4);
       const double per_element =
@@ -109,8 +110,11 @@ class Phase {
       std::byte* own = scratch + thread * line_bytes();
       T* sums = reinterpret_cast<T*>(own + walk_->scratch_bytes());
       const auto visit = [&](const WindowWalk::Run& run) {
-        windows_.depthwise(walk_->windows(source, run), packed, sums);
-        epilogue_->run(operands, run.first, run.count, 0, channels, block_of(sums, channels));
+        const Tail<T> tail =
+            tail_ ? tail_->template bind<T>(*epilogue_, operands, run.first, 0) : Tail<T>();
+        windows_.depthwise(walk_->windows(source, run), packed, sums, tail);
+        if (tail.result == nullptr)
+          epilogue_->run(operands, run.first, run.count, 0, channels, block_of(sums, channels));
       };
       for (int64_t line = begin; line < end; ++line) walk_->walk(line, own, visit);
     });
@@ -152,6 +156,7 @@ class Phase {
   // In place of the product, if depthwise.
   std::optional<ProgramLoop> epilogue_;
   Partition lines_;
+  std::optional<TailPattern> tail_;
   std::optional<WindowWalk> walk_;
 };
 

@@ -83,7 +83,7 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
       !plan_.slabs.empty()) {
     if (shape_.columns % tiles_.lanes == 0) {
       find_home(epilogue, layouts);
-      if (!plan_.uses_dot_products) tail_ = TailPattern::match(epilogue, layouts);
+      if (!plan_.uses_dot_products && !home_) tail_ = TailPattern::match(epilogue, layouts);
     }
     first_output_ = epilogue.inputs.size() - 1;
     // Far enough ahead to cover a trip to memory, where the strips themselves do the writing.
@@ -282,6 +282,7 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
   Strip<T>& strip = task.strip;
   strip.c_row_step = task.sums_step;
   strip.accumulate = task.accumulate;
+  strip.prefetches_c = home_ || plan_.slabs.size() > 1;
   const auto multiply = [&](int64_t height) {
     strip.c = sums;
     for (const auto& part : {task.main, task.rest}) {

@@ -2,8 +2,10 @@
 
 #include "backends/cpu/generators.h"
 
+#include <numbers>
 #include <numeric>
 
+#include "backends/cpu/interpreter.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/partition.h"
 #include "core/element.h"
@@ -25,6 +27,35 @@ void fill_from_blocks(RandomLoop loop, RandomKey key, int64_t per_block, int64_t
     loop(key, (first + done) / per_block * kCounters, words.data());
     for (int64_t i = 0; i < taken; ++i) values[done + i] = value(words, start + i);
     done += taken;
+  }
+}
+
+/// Box and Muller's transform of uniform u and v, given 1, -2 and 2 pi: sqrt(-2 log(1 - u)) cos(2
+/// pi v).
+Program normal_program(DType dtype) {
+  Program program{std::vector(5, dtype), {}, {}};
+  const auto emit = [&](Op op, ValueId a, ValueId b = 0) {
+    return program.append({op, dtype, {a, b}});
+  };
+  const ValueId radius = emit(Op::Sqrt, emit(Op::Mul, emit(Op::Log, emit(Op::Sub, 2, 0)), 3));
+  program.outputs = {emit(Op::Mul, radius, emit(Op::Cos, emit(Op::Mul, 1, 4)))};
+  return program;
+}
+
+/// Each block of results takes two blocks of the stream.
+template <class T>
+void fill_normal(const Interpreter& transform, const RandomStream& stream, int64_t begin,
+                 int64_t end, T* values) {
+  static constexpr std::array<T, 3> kConstants{1, -2, 2 * std::numbers::pi_v<T>};
+  alignas(64) std::array<std::array<T, kRandomBlock>, 2> uniform;
+  for (int64_t first = begin; first < end; first += kRandomBlock) {
+    const int64_t count = std::min(kRandomBlock, end - first);
+    stream.fill(2 * first, count, uniform[0].data());
+    stream.fill(2 * first + kRandomBlock, count, uniform[1].data());
+    const std::array blocks{block_of(uniform[0].data(), 0), block_of(uniform[1].data(), 0),
+                            block_of(&kConstants[0], 0, 0), block_of(&kConstants[1], 0, 0),
+                            block_of(&kConstants[2], 0, 0), block_of(values + first, 0)};
+    transform.run(blocks.data(), 1, count);
   }
 }
 
@@ -55,14 +86,18 @@ void RandomStream::fill(int64_t first, int64_t count, double* values) const {
 }
 
 KernelPointer prepare(const prim::Random& primitive, const KernelRequest& /*request*/) {
-  const Partition partition(primitive.shape.product(), 0.8, kRandomBlock);
+  const Partition partition(primitive.shape.product(), primitive.is_normal ? 3 : 0.8, kRandomBlock);
   return with_float_type(primitive.dtype, [&]<class T>(T) {
-    return make_kernel([partition, loop = find_random_loop()](const Launch& launch) {
-      const RandomStream stream(loop, launch.input<int64_t>(0));
-      partition.run([&](int64_t begin, int64_t end, int /*thread*/) {
-        stream.fill(begin, end - begin, launch.output<T>(0) + begin);
-      });
-    });
+    return make_kernel(
+        [partition, is_normal = primitive.is_normal, loop = find_random_loop(),
+         transform = Interpreter(normal_program(primitive.dtype))](const Launch& launch) {
+          const RandomStream stream(loop, launch.input<int64_t>(0));
+          partition.run([&](int64_t begin, int64_t end, int /*thread*/) {
+            T* values = launch.output<T>(0);
+            is_normal ? fill_normal(transform, stream, begin, end, values)
+                      : stream.fill(begin, end - begin, values + begin);
+          });
+        });
   });
 }
 

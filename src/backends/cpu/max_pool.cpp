@@ -17,12 +17,15 @@ KernelPointer prepare(const prim::MaxPool& primitive, const KernelRequest& reque
     const auto pool = [=, loops = window_loops<T>()](const Launch& launch) {
       const auto visit = [&](const WindowWalk::Run& run) {
         T* y = launch.output<T>(0) + run.first * channels;
-        int32_t* positions = launch.output<int32_t>(1) + run.first * channels;
+        int32_t* positions =
+            launch.outputs.size() > 1 ? launch.output<int32_t>(1) + run.first * channels : nullptr;
+        const WindowLine<T> line = windows.windows(launch.input<T>(0), run);
         if (!run.taps.empty())
-          return loops.max_pool(windows.windows(launch.input<T>(0), run), y, positions);
+          return positions != nullptr ? loops.max_pool(line, y, positions)
+                                      : loops.max_values(line, y);
         // A dilated window can miss the image altogether.
         std::fill_n(y, run.count * channels, -std::numeric_limits<T>::infinity());
-        std::fill_n(positions, run.count * channels, 0);
+        if (positions != nullptr) std::fill_n(positions, run.count * channels, 0);
       };
       lines.run([&](int64_t begin, int64_t end, int thread) {
         for (int64_t line = begin; line < end; ++line)

@@ -23,6 +23,7 @@ std::optional<TailPattern> TailPattern::match(const Program& epilogue,
 
   TailPattern pattern;
   pattern.result = layouts.size() - 1;
+  if (epilogue == copy_program(float32)) return pattern;
   pattern.bias = take(Op::Add, [](const Layout& layout) {
     return layout.strides.back() == 1 &&
            extent(layout).size() == layout.shape.back() * layout.element_bytes();

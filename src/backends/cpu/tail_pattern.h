@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/program_loop.h"
-#include "backends/cpu/simd/tiles.h"
+#include "backends/cpu/simd/tail.h"
 
 namespace tensel::cpu {
 

@@ -16,6 +16,8 @@ void drop_dead_nodes(Graph& graph) {
                              return is_live[output.buffer];
                            });
     if (!is_needed) continue;
+    if (std::holds_alternative<prim::MaxPool>(node->primitive) && !is_live[node->outputs[1].buffer])
+      node->outputs.pop_back();
     for (const Access& output : node->outputs) {
       // An external buffer stays live throughout: a later node may fail before it writes.
       if (graph.covers(output) && !graph.is(output.buffer, Buffer::Kind::External))

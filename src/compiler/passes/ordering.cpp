@@ -33,7 +33,7 @@ void Ordering::add_check(const Node& node, int64_t position) {
         // The scatters of a backward pass use indices that the forward pass checked or made.
         if constexpr (OneOf<P, prim::Gather>) holds_checked_indices_[node.inputs[1].buffer] = true;
         if constexpr (OneOf<P, prim::MaxPool>)
-          holds_checked_indices_[node.outputs[1].buffer] = true;
+          holds_checked_indices_[node.outputs.back().buffer] = true;
         if constexpr (OneOf<P, prim::Scatter>)
           return !holds_checked_indices_[node.inputs[1].buffer];
         return OneOf<P, prim::Gather, prim::CrossEntropy, prim::CrossEntropyGrad, prim::Map>;

@@ -133,7 +133,7 @@ struct Translations {
 
   Ids operator()(const prim::Random& p) const {
     const Id like = draft.add("Expand", {draft.scalar(0, p.dtype), draft.ints(p.shape)});
-    return {draft.add("RandomUniformLike", {like})};
+    return {draft.add(p.is_normal ? "RandomNormalLike" : "RandomUniformLike", {like})};
   }
 
   Ids operator()(const prim::MatMul& /*p*/) const { return {draft.add("MatMul", inputs())}; }

@@ -15,12 +15,6 @@ namespace tensel::cpu::HWY_NAMESPACE {
 
 // The activations and the error function, right over the whole range of each float type.
 
-/// `x`, or `limit` if that is smaller. NaN stays.
-template <class V>
-HWY_INLINE V at_most(V x, V limit) {
-  return hn::IfThenElse(hn::Gt(x, limit), limit, x);
-}
-
 template <class V>
 HWY_INLINE V tanh(V x) {
   const V grown = moderate_expm1(at_most(hn::Abs(x + x), like(x, 40)));

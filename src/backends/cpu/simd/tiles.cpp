@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/tiles.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/vector-inl.h"
+#include "backends/cpu/simd/tail-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
@@ -32,14 +32,13 @@ HWY_INLINE void prefetch_for_writing(const void* address) {
 template <class T, int64_t kRows, int64_t kVectors, bool kFetches>
 HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column) {
   T* c = strip.c + column;
-  Vec<T> sums[kRows][kVectors];
+  Sums<T, kRows, kVectors> sums;
   const T* a[kRows];
   HWY_UNROLL(6)
-  for (int64_t i = 0; i < kRows; ++i) {
-    a[i] = strip.a[i];
-    prefetch_for_writing(c + i * strip.c_row_step + kVectors * kLanes<T> - 1);
-    HWY_UNROLL(8)
-    for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = splat<T>(0);
+  for (int64_t i = 0; i < kRows; ++i) a[i] = strip.a[i];
+  if (strip.prefetches_c) {
+    for (int64_t i = 0; i < kRows; ++i)
+      prefetch_for_writing(c + i * strip.c_row_step + kVectors * kLanes<T> - 1);
   }
   const int64_t a_step = strip.a_step;
   const int64_t b_row_step = strip.b_row_step;
@@ -61,7 +60,8 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column)
       for (int64_t i = 0; i < kRows; ++i) {
         const Vec<T> factor = splat(a[i][k]);
         HWY_UNROLL(8)
-        for (int64_t j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, row[j], sums[i][j]);
+        for (int64_t j = 0; j < kVectors; ++j)
+          sums.at[i][j] = hn::MulAdd(factor, row[j], sums.at[i][j]);
       }
       if constexpr (kFetches) {
         for (size_t line = 0; line < kPanelWidth<T> * sizeof(T); line += 64)
@@ -73,34 +73,8 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column)
     }
   } while (++segment != strip.segment_count);
 
-  const auto each = [&](const auto& body) HWY_ATTR {
-    HWY_UNROLL(24)
-    for (int64_t index = 0; index < kRows * kVectors; ++index)
-      body(sums[index / kVectors][index % kVectors], index / kVectors,
-           index % kVectors * kLanes<T>);
-  };
-  const auto add = [&](const T* values, int64_t step) HWY_ATTR {
-    each([=](Vec<T>& sum, int64_t i, int64_t j)
-             HWY_ATTR { sum = sum + load(values + i * step + j); });
-  };
-  int64_t c_row_step = strip.c_row_step;
-  if (strip.accumulate) add(c, c_row_step);
-  if (const Tail<T>& tail = strip.tail; std::is_same_v<T, float> && tail.result != nullptr) {
-    if (tail.bias != nullptr) add(tail.bias + column, 0);
-    if (tail.addend != nullptr) add(tail.addend + column, tail.addend_step);
-    // A bound is never NaN, and a sum that is stays so.
-    if (tail.lower != nullptr) {
-      each([bound = *tail.lower](Vec<T>& sum, int64_t, int64_t)
-               HWY_ATTR { sum = hn::IfThenElse(hn::Lt(sum, splat(bound)), splat(bound), sum); });
-    }
-    if (tail.upper != nullptr) {
-      each([bound = *tail.upper](Vec<T>& sum, int64_t, int64_t)
-               HWY_ATTR { sum = hn::IfThenElse(hn::Gt(sum, splat(bound)), splat(bound), sum); });
-    }
-    c = tail.result + column;
-    c_row_step = tail.result_step;
-  }
-  each([=](Vec<T>& sum, int64_t i, int64_t j) HWY_ATTR { store(sum, c + i * c_row_step + j); });
+  if (strip.accumulate) sums.add(c, strip.c_row_step);
+  sums.finish(strip.tail, column, c, strip.c_row_step);
 }
 
 /// Covers what it can of the columns from `column` on with tiles of `kVectors`, then narrower ones.

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "backends/cpu/simd/tail.h"
+
 namespace tensel::cpu {
 
 /// How many rows of A one pass over B serves.
@@ -17,28 +19,6 @@ inline constexpr int64_t kOneSegment = 0;
 constexpr int64_t strip_height(int64_t rows) {
   return rows <= kStripRows ? rows : rows <= kStripRows + 3 ? (rows + 1) / 2 : kStripRows;
 }
-
-/// The end of most layers, which a strip can do in registers: min(max(C + bias + addend, lower),
-/// upper), with the same rounding as the steps apart. Each pointer but `result` may be null.
-template <class T>
-struct Tail {
-  T* result = nullptr;
-  int64_t result_step = 0;
-  /// One row.
-  const T* bias = nullptr;
-  const T* addend = nullptr;
-  int64_t addend_step = 0;
-  /// One value each.
-  const T* lower = nullptr;
-  const T* upper = nullptr;
-
-  void move_by(int64_t rows, int64_t columns) {
-    if (result == nullptr) return;
-    result += rows * result_step + columns;
-    if (bias != nullptr) bias += columns;
-    if (addend != nullptr) addend += rows * addend_step + columns;
-  }
-};
 
 /// A few rows of a product, C = A B or C += A B.
 template <class T>
@@ -62,6 +42,9 @@ struct Strip {
   /// Both B and C are touched up to the next multiple of `lanes`.
   int64_t columns;
   bool accumulate;
+
+  /// For a C that is not likely to be in the cache.
+  bool prefetches_c = false;
 
   /// For float32 alone. If it has a result, the sums go through it and C is not written.
   Tail<T> tail = {};

@@ -110,6 +110,28 @@ HWY_INLINE hn::TFromV<V> sum_of_lanes(V value) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
 }
 
+// `x`, or a limit that is not NaN. A NaN in `x` stays: the x86 instructions then give their second
+// operand.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+template <class V>
+HWY_INLINE V at_most(V x, V limit) {
+  return hn::Min(limit, x);
+}
+template <class V>
+HWY_INLINE V at_least(V x, V limit) {
+  return hn::Max(limit, x);
+}
+#else
+template <class V>
+HWY_INLINE V at_most(V x, V limit) {
+  return hn::IfThenElse(hn::Gt(x, limit), limit, x);
+}
+template <class V>
+HWY_INLINE V at_least(V x, V limit) {
+  return hn::IfThenElse(hn::Lt(x, limit), limit, x);
+}
+#endif
+
 /// The larger and the smaller; NaN comes through, which the instructions do not promise.
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
@@ -121,7 +143,7 @@ HWY_INLINE V minimum(V a, V b) {
 }
 template <class V>
 HWY_INLINE V relu(V x) {
-  return hn::IfThenZeroElse(hn::Lt(x, like(x, 0)), x);
+  return at_least(x, like(x, 0));
 }
 
 }  // namespace tensel::cpu::HWY_NAMESPACE

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/windows.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/vector-inl.h"
+#include "backends/cpu/simd/tail-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
@@ -14,48 +14,44 @@ namespace {
 
 /// `kVectors` of channels for each of `kWindows`, which makes enough sums to hide their latency.
 template <class T, int64_t kWindows, int64_t kVectors, class Access>
-HWY_INLINE void depthwise_tile(const WindowLine<T>& line, const T* image, const T* weights, T* y,
-                               Access access) {
-  Vec<T> sums[kWindows][kVectors];
-  HWY_UNROLL(8)
-  for (int64_t i = 0; i < kWindows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat<T>(0);
+HWY_INLINE void depthwise_tile(const WindowLine<T>& line, const T* weights, int64_t channel, T* y,
+                               const Tail<T>& tail, Access access) {
+  Sums<T, kWindows, kVectors, Access> sums(access);
   for (const WindowTap& tap : line.taps) {
+    const T* image = line.image + tap.offset + channel;
     HWY_UNROLL(8)
     for (int64_t j = 0; j < kVectors; ++j) {
-      const Vec<T> factor = access.load(weights + tap.ordinal * line.channels + j * kLanes<T>);
-      HWY_UNROLL(4)
+      const Vec<T> factor =
+          access.load(weights + tap.ordinal * line.channels + channel + j * kLanes<T>);
+      HWY_UNROLL(6)
       for (int64_t i = 0; i < kWindows; ++i)
-        sums[i][j] = hn::MulAdd(access.load(image + tap.offset + i * line.step + j * kLanes<T>),
-                                factor, sums[i][j]);
+        sums.at[i][j] =
+            hn::MulAdd(access.load(image + i * line.step + j * kLanes<T>), factor, sums.at[i][j]);
     }
   }
-  HWY_UNROLL(8)
-  for (int64_t i = 0; i < kWindows * kVectors; ++i)
-    access.store(sums[i / kVectors][i % kVectors],
-                 y + i / kVectors * line.channels + i % kVectors * kLanes<T>);
+  sums.finish(tail, channel, y + channel, line.channels);
 }
 
+/// Takes windows from the front of the line, `kWindows` at a time.
 template <class T, int64_t kWindows, int64_t kVectors>
-HWY_INLINE void depthwise_windows(const WindowLine<T>& line, int64_t first, const T* weights,
-                                  T* y) {
-  const T* image = line.image + first * line.step;
-  y += first * line.channels;
-  int64_t channel = 0;
-  for (; channel + kVectors * kLanes<T> <= line.channels; channel += kVectors * kLanes<T>) {
-    depthwise_tile<T, kWindows, kVectors>(line, image + channel, weights + channel, y + channel,
-                                          Whole{});
+HWY_INLINE void depthwise_windows(WindowLine<T>& line, const T* weights, T*& y, Tail<T>& tail) {
+  for (; line.count >= kWindows; line.count -= kWindows) {
+    int64_t channel = 0;
+    for (; channel + kVectors * kLanes<T> <= line.channels; channel += kVectors * kLanes<T>)
+      depthwise_tile<T, kWindows, kVectors>(line, weights, channel, y, tail, Whole{});
+    for_each_vector<T>(channel, line.channels, [&](int64_t rest, auto access) HWY_ATTR {
+      depthwise_tile<T, kWindows, 1>(line, weights, rest, y, tail, access);
+    });
+    line.image += kWindows * line.step;
+    y += kWindows * line.channels;
+    tail.move_by(kWindows, 0);
   }
-  for_each_vector<T>(channel, line.channels, [&](int64_t rest, auto access) HWY_ATTR {
-    depthwise_tile<T, kWindows, 1>(line, image + rest, weights + rest, y + rest, access);
-  });
 }
 
 template <class T>
-HWY_FLATTEN void depthwise(const WindowLine<T>& windows, const T* weights, T* y) {
-  const WindowLine<T> line = windows;
-  int64_t i = 0;
-  for (; i + 4 <= line.count; i += 4) depthwise_windows<T, 4, 2>(line, i, weights, y);
-  for (; i < line.count; ++i) depthwise_windows<T, 1, 4>(line, i, weights, y);
+HWY_FLATTEN void depthwise(WindowLine<T> line, const T* weights, T* y, Tail<T> tail) {
+  depthwise_windows<T, 4, 2>(line, weights, y, tail);
+  depthwise_windows<T, 1, 4>(line, weights, y, tail);
 }
 
 template <class T, size_t kTaps>
@@ -86,6 +82,19 @@ HWY_FLATTEN void depthwise_weight_grad(const WindowLine<T>& line, const T* y, T*
   for (; t + kTaps <= line.taps.size(); t += kTaps)
     weight_grad_taps<T, kTaps>(line, &line.taps[t], y, weights);
   for (; t < line.taps.size(); ++t) weight_grad_taps<T, 1>(line, &line.taps[t], y, weights);
+}
+
+template <class T>
+HWY_FLATTEN void max_values(WindowLine<T> line, T* y) {
+  for (int64_t i = 0; i < line.count; ++i, y += line.channels) {
+    const T* window = line.image + i * line.step;
+    for_each_vector<T>(0, line.channels, [&](int64_t channel, auto access) HWY_ATTR {
+      Vec<T> best = access.load(window + line.taps[0].offset + channel);
+      for (const WindowTap& tap : line.taps.subspan(1))
+        best = maximum(access.load(window + tap.offset + channel), best);
+      access.store(best, y + channel);
+    });
+  }
 }
 
 template <class T>
@@ -121,7 +130,7 @@ HWY_FLATTEN void max_pool(const WindowLine<T>& windows, T* y, int32_t* positions
 
 template <class T>
 WindowLoops<T> make_windows() {
-  return {depthwise<T>, depthwise_weight_grad<T>, max_pool<T>};
+  return {depthwise<T>, depthwise_weight_grad<T>, max_pool<T>, max_values<T>};
 }
 
 WindowLoops<float> make_windows_f32() { return make_windows<float>(); }

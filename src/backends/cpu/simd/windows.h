@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <span>
 
+#include "backends/cpu/simd/tail.h"
+
 namespace tensel::cpu {
 
 struct WindowTap {
@@ -29,12 +31,13 @@ struct WindowLine {
 /// [count][channels].
 template <class T>
 struct WindowLoops {
-  /// y = the sum over the taps of image times weights.
-  void (*depthwise)(const WindowLine<T>& line, const T* weights, T* y);
+  /// y = the sum over the taps of image times weights, unless the tail has a result for that.
+  void (*depthwise)(WindowLine<T> line, const T* weights, T* y, Tail<T> tail);
   /// weights += the sum over the windows of image times y.
   void (*depthwise_weight_grad)(const WindowLine<T>& line, const T* y, T* weights);
   /// The largest of the taps, of which there is at least one, and its position.
   void (*max_pool)(const WindowLine<T>& line, T* y, int32_t* positions);
+  void (*max_values)(WindowLine<T> line, T* y);
 };
 
 template <class T>
