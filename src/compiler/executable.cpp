@@ -22,15 +22,23 @@ void release_unused_constants(Graph& graph) {
   }
 }
 
+/// Returns how many there are.
+size_t move_derivations_first(Graph& graph) {
+  std::vector<Node> first;
+  std::vector<Node> rest;
+  for (Node& node : graph.nodes) (graph.derives(node) ? first : rest).push_back(std::move(node));
+  const size_t count = first.size();
+  std::ranges::move(rest, std::back_inserter(first));
+  graph.nodes = std::move(first);
+  return count;
+}
+
 }  // namespace
 
 Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
   if (optimizes) optimize(graph_);
   release_unused_constants(graph_);
-  first_step_ = std::ranges::stable_partition(
-                    graph_.nodes, [&](const Node& node) { return graph_.derives(node); })
-                    .begin() -
-                graph_.nodes.begin();
+  first_step_ = move_derivations_first(graph_);
   for (BufferId id = 0; id < std::ssize(graph_.buffers); ++id) {
     if (optimizes && graph_.buffers[id].is_stable && graph_.is(id, Buffer::Kind::External))
       weights_.push_back(id);

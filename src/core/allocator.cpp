@@ -73,9 +73,10 @@ class PooledAllocator final : public Allocator {
   void deallocate(void* memory, size_t bytes) noexcept override {
     const std::lock_guard lock(mutex_);
     SizeClass& size_class = class_of(bytes);
+    // The link stays readable, since the leak checker follows it.
+    ASAN_POISON_MEMORY_REGION(memory, size_class.bytes);
     ASAN_UNPOISON_MEMORY_REGION(memory, sizeof(FreeBlock));
     size_class.free = new (memory) FreeBlock{size_class.free};
-    ASAN_POISON_MEMORY_REGION(memory, size_class.bytes);
     used_bytes_ -= size_class.bytes;
     idle_bytes_ += size_class.bytes;
     evict_down_to(2 * peak_bytes_);

@@ -240,7 +240,7 @@ TEST(LargeKernels, SortsAndScattersKeepTheirOrder) {
   for (int64_t row = 0; row < 40; ++row) {
     const std::vector<float> values = x[row].to_vector<float>();
     std::vector<int64_t> order = arange(3000).to_vector<int64_t>();
-    std::ranges::stable_sort(order, [&](int64_t a, int64_t b) { return values[a] > values[b]; });
+    std::ranges::sort(order, {}, [&](int64_t index) { return std::pair(-values[index], index); });
     expected.insert(expected.end(), order.begin(), order.end());
   }
   const Tensor order = tensor(expected, {40, 3000});

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <functional>
 #include <optional>
 
@@ -115,12 +114,6 @@ TENSEL_API Tensor bitwise_right_shift(const TensorOrScalar& a, const TensorOrSca
 
 namespace detail {
 
-/// Two operands of an operator, of which at least one is a tensor.
-template <class B, class A>
-concept OperandWith =
-    (std::derived_from<A, Tensor> || std::derived_from<B, Tensor>) &&
-    std::convertible_to<const A&, TensorOrScalar> && std::convertible_to<const B&, TensorOrScalar>;
-
 /// Fills `count` elements of the output from as many of the input; both are of `dtype`.
 using ArrayFunction =
     std::function<void(DType dtype, const void* input, void* output, int64_t count)>;
@@ -158,60 +151,26 @@ Tensor map(const Tensor& x, F function, Derivative derivative) {
 
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }
-template <class A, detail::OperandWith<A> B>
-Tensor operator+(const A& a, const B& b) {
-  return add(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator-(const A& a, const B& b) {
-  return sub(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator*(const A& a, const B& b) {
-  return mul(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator/(const A& a, const B& b) {
-  return div(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator%(const A& a, const B& b) {
+inline Tensor operator+(const TensorOrScalar& a, const TensorOrScalar& b) { return add(a, b); }
+inline Tensor operator-(const TensorOrScalar& a, const TensorOrScalar& b) { return sub(a, b); }
+inline Tensor operator*(const TensorOrScalar& a, const TensorOrScalar& b) { return mul(a, b); }
+inline Tensor operator/(const TensorOrScalar& a, const TensorOrScalar& b) { return div(a, b); }
+inline Tensor operator%(const TensorOrScalar& a, const TensorOrScalar& b) {
   return remainder(a, b);
 }
-template <class A, detail::OperandWith<A> B>
-Tensor operator==(const A& a, const B& b) {
-  return eq(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator!=(const A& a, const B& b) {
-  return ne(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator<(const A& a, const B& b) {
-  return lt(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator<=(const A& a, const B& b) {
-  return le(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator>(const A& a, const B& b) {
-  return gt(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator>=(const A& a, const B& b) {
-  return ge(a, b);
-}
-template <class A, detail::OperandWith<A> B>
-Tensor operator&(const A& a, const B& b) {
+inline Tensor operator==(const TensorOrScalar& a, const TensorOrScalar& b) { return eq(a, b); }
+inline Tensor operator!=(const TensorOrScalar& a, const TensorOrScalar& b) { return ne(a, b); }
+inline Tensor operator<(const TensorOrScalar& a, const TensorOrScalar& b) { return lt(a, b); }
+inline Tensor operator<=(const TensorOrScalar& a, const TensorOrScalar& b) { return le(a, b); }
+inline Tensor operator>(const TensorOrScalar& a, const TensorOrScalar& b) { return gt(a, b); }
+inline Tensor operator>=(const TensorOrScalar& a, const TensorOrScalar& b) { return ge(a, b); }
+inline Tensor operator&(const TensorOrScalar& a, const TensorOrScalar& b) {
   return bitwise_and(a, b);
 }
-template <class A, detail::OperandWith<A> B>
-Tensor operator|(const A& a, const B& b) {
+inline Tensor operator|(const TensorOrScalar& a, const TensorOrScalar& b) {
   return bitwise_or(a, b);
 }
-template <class A, detail::OperandWith<A> B>
-Tensor operator^(const A& a, const B& b) {
+inline Tensor operator^(const TensorOrScalar& a, const TensorOrScalar& b) {
   return bitwise_xor(a, b);
 }
 

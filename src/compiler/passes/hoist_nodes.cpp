@@ -19,7 +19,7 @@ void hoist_nodes(Graph& graph, const std::vector<int64_t>& preferred) {
   }
   std::vector<size_t> order(ranks.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return ranks[index]; });
+  std::ranges::sort(order, {}, [&](size_t index) { return std::pair(ranks[index], index); });
   std::vector<Node> sorted;
   sorted.reserve(order.size());
   for (const size_t index : order) sorted.push_back(std::move(graph.nodes[index]));
