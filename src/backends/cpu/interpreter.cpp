@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kMaxSlots = Program::kMaxOperands + Program::kMaxInstructions + 8;
 /// Leaves room in a 32 KB cache for the lines that are on their way in.
 constexpr int64_t kTileBytes = 20 << 10;
+constexpr int64_t kLineBytes = 64;
 
 /// Rewrites arithmetic on 16-bit floats as float32 arithmetic between conversions.
 Program widen_halves(const Program& program) {
@@ -90,6 +91,13 @@ struct Interpreter::Frame {
   std::array<Stream, kMaxSlots> streams;
   /// The inputs that are one value; their streams are set once.
   uint32_t uniform = 0;
+  /// The next tile of each operand that streams from memory, and how much of it each step fetches.
+  struct Upcoming {
+    const std::byte* next;
+    int64_t step_bytes;
+  };
+  std::array<Upcoming, Program::kMaxOperands> upcoming;
+  size_t upcoming_count = 0;
 };
 
 Interpreter::Interpreter(const Program& narrow_program) {
@@ -182,6 +190,10 @@ void Interpreter::run_steps(Frame& frame, int64_t rows, int64_t granules) const 
       streams[step.result] = {frame.tile.data() + step.result * slot_bytes_,
                               granules * granule_bytes, granule_bytes};
     }
+    for (auto& [next, step_bytes] : std::span(frame.upcoming).first(frame.upcoming_count)) {
+      for (const std::byte* end = next + step_bytes; next != end; next += kLineBytes)
+        __builtin_prefetch(next, 0, 2);
+    }
     const auto [a, b, c, d] = step.args;
     step.loop(streams[step.result], {streams + a, streams + b, streams + c, streams + d}, rows,
               granules);
@@ -202,6 +214,11 @@ void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t colu
   int64_t tile_height = rows * tile_width <= tile_elements_ ? rows : tile_elements_ / tile_width;
   if (tile_height < rows && tile_height > 8) tile_height -= tile_height % 8;
 
+  // One step streams by itself. With several, memory would stand idle during all but the first.
+  constexpr int64_t kLongRow = 1 << 15;
+  const bool prefetches = steps_.size() > 1 && columns >= kLongRow;
+  const int64_t step_elements = prefetches ? ceil_div(tile_width, std::ssize(steps_)) : 0;
+
   for (int64_t row = 0; row < rows; row += tile_height) {
     const int64_t height = std::min(tile_height, rows - row);
     for (int64_t column = 0; column < columns; column += tile_width) {
@@ -216,6 +233,9 @@ void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t colu
         const int64_t bytes = element_bytes_[i];
         if (operand.column_step == bytes) {
           frame.streams[i] = {operand.data, operand.row_step, kGranule * bytes};
+          if (prefetches)
+            frame.upcoming[frame.upcoming_count++] = {operand.data + width * bytes,
+                                                      round_up(step_elements * bytes, kLineBytes)};
         } else if (operand.column_step == 0) {
           frame.streams[i] = {slot(i).data, kGranule * bytes, 0};
           for (int64_t k = 0; k < height; ++k)
@@ -227,6 +247,7 @@ void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t colu
         }
       }
       run_steps(frame, height, width / kGranule);
+      frame.upcoming_count = 0;
       for (size_t i = input_count_; i < count; ++i) {
         if (operands[i].column_step != element_bytes_[i])
           copy_block(operands[i].at(row, column), slot(i), height, width, element_bytes_[i]);
