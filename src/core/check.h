@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <concepts>
 #include <cstdint>
@@ -25,7 +25,7 @@ namespace tensel {
 template <class E, class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<const Args&...> message,
                                                  const Args&... args) {
-  throw E(fmt::vformat(message, fmt::make_format_args(args...)));
+  throw E(fmt::format(message, args...));
 }
 
 /// Throws an `E` unless `condition` holds. The arguments are evaluated either way.

@@ -1,5 +1,6 @@
 #include "tensel/ops/fused.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
