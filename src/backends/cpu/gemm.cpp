@@ -95,6 +95,8 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
     // Outputs first: an operand that is updated in place is to be fetched for writing.
     for (size_t i = layouts.size(); i-- > 0;) {
       const Layout& layout = layouts[i];
+      // A deep tile has time to fetch its own place.
+      if (i == home_ && plan_.max_slab_depth >= 128) continue;
       if (layout.dtype == dtype_of<T>() && layout.strides.back() == 1 &&
           extent(layout).size() >= kUncachedBytes)
         upcoming_.push_back(i);

@@ -68,6 +68,7 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column)
           __builtin_prefetch(reinterpret_cast<const void*>(fetch + line), 0, 2);
         fetch += fetch_step;
       }
+      if constexpr (kRows > 2 && kVectors == kPanelVectors) __builtin_prefetch(b + 8 * b_row_step);
       k += a_step;
       b += b_row_step;
     }
