@@ -3,7 +3,8 @@
 Each line of input is a duration and the name of a case. The answer is a line of JSON: the median
 `seconds` of a call over that duration, `values` to compare with other engines, and the seconds of
 `warm_up` that a training step's first steps took, or a model's loading and first result. FOLDER
-holds the weights and batches; the name of an inference case is the path of its ONNX file.
+holds the weights and batches; the name of an inference case is the path of its ONNX file. A case
+named `@MODULE TEXT` is made by `prepare(TEXT, folder)` of that module of this package.
 """
 
 import json
@@ -13,7 +14,6 @@ import sys
 import time
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
 from itertools import cycle, islice
@@ -24,31 +24,10 @@ import numpy as np
 
 from . import sweep
 from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS, Expression, Shape
+from .engine import ENGINE, LIBRARY, Case, from_numpy, lib
 from .inference import LOADERS
 
-ENGINE = os.environ["BENCH_ENGINE"]
-LIBRARY = ENGINE.removesuffix("-compile")
 SHORTEST_SAMPLE = 1e-3
-
-# These two peers would report their use over the network: OpenVINO when it imports its converter.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-lib = import_module(LIBRARY)
-
-
-@dataclass
-class Case:
-    # Makes so many calls, and returns the seconds that they took.
-    time_calls: Callable[[int], float]
-    values: list[float]
-    warm_up: float = 0
-
-
-def from_numpy(array: np.ndarray) -> Any:
-    """A copy in the library's own memory."""
-    if LIBRARY == "jax":
-        return lib.numpy.array(array)
-    return array.copy() if LIBRARY == "numpy" else lib.tensor(array)
 
 
 def make_step(name: str, weights: dict[str, Any]) -> Callable[[Any, Any], Any]:
@@ -153,6 +132,9 @@ def median_seconds(time_calls: Callable[[int], float], duration: float) -> float
 def serve(folder: Path) -> None:
     @lru_cache(maxsize=1)
     def prepare(name: str) -> Case:
+        if name.startswith("@"):
+            module, text = name[1:].split(" ", 1)
+            return import_module(f"bench.{module}").prepare(text, folder)
         if expression := EXPRESSIONS.get(name) or sweep.CASES.get(name):
             return prepare_expression(expression)
         if name.endswith(".onnx"):
