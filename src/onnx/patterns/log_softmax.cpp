@@ -1,4 +1,5 @@
 #include "onnx/patterns/match.h"
+#include "tensel/ops/fused.h"
 
 namespace tensel::onnx {
 
