@@ -1,3 +1,6 @@
+set(TENSEL_EDITED_FOLDERS "" CACHE STRING
+    "Folders, such as src/ops, whose files are compiled apart, so that an edit rebuilds less")
+
 # Replaces the sources in the list `variable` with one unit for each of their folders. The files of a
 # folder share most of their headers and templates, so a clean build is about three times faster.
 # Names in their unnamed namespaces must therefore differ.
@@ -11,8 +14,8 @@ function(tensel_join_by_folder variable)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE path)
     cmake_path(GET path PARENT_PATH folder)
-    if(folder MATCHES "/simd$")
-      # Highway includes each of these once for every instruction set.
+    if(folder MATCHES "/simd$" OR folder IN_LIST TENSEL_EDITED_FOLDERS)
+      # Highway includes each file of simd/ once for every instruction set.
       list(APPEND result ${source})
     else()
       list(APPEND units ${folder})
