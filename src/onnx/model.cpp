@@ -7,6 +7,7 @@
 #include "onnx/interpreter.h"
 #include "onnx/signature.h"
 #include "onnx/source.h"
+#include "onnx/wire/writer.h"
 #include "ops/tensor_impl.h"
 #include "tensel/autodiff.h"
 
@@ -225,9 +226,11 @@ const std::vector<std::pair<std::string, std::string>>& Model::metadata() const 
 }
 
 void Model::save(const std::string& path, const WriteOptions& options) const {
-  naming_file("onnx.save", path, [&] {
-    source_->file.document.save(path, CurrentWeights(*this, *source_), options.external_data);
-  });
+  wire::require_new_keys("onnx.save", metadata(), options.metadata);
+  wire::Document document = source_->file.document;
+  wire::add_metadata(document, options.metadata);
+  naming_file("onnx.save", path,
+              [&] { document.save(path, CurrentWeights(*this, *source_), options.external_data); });
 }
 
 std::string Model::to_bytes() const {

@@ -5,6 +5,7 @@
 
 #include "onnx/program.h"
 #include "onnx/wire/reader.h"
+#include "tensel/onnx/summary.h"
 
 namespace tensel::onnx {
 
@@ -17,7 +18,10 @@ Program lower(const wire::Model& model, const std::vector<std::string>& outputs)
 /// Puts the steps of every block in an order that can run, and bypasses Identity steps.
 void order_steps(Program& program);
 
-/// Throws one error for all steps, inputs and constants that cannot run.
+/// The steps, inputs and constants that cannot run, sorted by what they need.
+std::vector<Unsupported> find_unsupported(const Program& program, const wire::Graph& graph);
+
+/// Throws one error for all of those.
 void require_support(const Program& program, const wire::Graph& graph);
 
 /// Turns the initializers that can be learned into parameters, and running statistics into

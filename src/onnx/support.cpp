@@ -16,8 +16,7 @@ std::string refusal_of(const wire::Type& type) {
 
 }  // namespace
 
-void require_support(const Program& program, const wire::Graph& graph) {
-  constexpr size_t kMostPlaces = 10;
+std::vector<Unsupported> find_unsupported(const Program& program, const wire::Graph& graph) {
   std::map<std::string, std::vector<std::string>> places;
   for_each_step(program.main, [&](const Step& step) {
     if (!step.refusal.empty()) places[step.refusal].push_back(step.label());
@@ -29,9 +28,15 @@ void require_support(const Program& program, const wire::Graph& graph) {
         fmt::format("output '{}'", program.slots[program.main.outputs[i]].name));
   }
   places.erase("");
+  std::vector<Unsupported> found;
+  for (auto& [what, where] : places) found.push_back({what, std::move(where)});
+  return found;
+}
 
+void require_support(const Program& program, const wire::Graph& graph) {
+  constexpr size_t kMostPlaces = 10;
   std::string report;
-  for (const auto& [what, where] : places) {
+  for (const auto& [what, where] : find_unsupported(program, graph)) {
     report += fmt::format("\n  {}: {}", what, where[0]);
     for (size_t i = 1; i < std::min(where.size(), kMostPlaces); ++i) report += ", " + where[i];
     if (where.size() > kMostPlaces)

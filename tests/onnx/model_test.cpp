@@ -5,6 +5,7 @@
 #include <random>
 #include <thread>
 
+#include "formats/files.h"
 #include "onnx/wire/writer.h"
 #include "support/expect.h"
 #include "tensel/nn/containers.h"
@@ -101,6 +102,30 @@ TEST(OnnxModel, DamageGivesAnErrorOrAModel) {
     }
   }
   EXPECT_THAT(errors, testing::AllOf(testing::Gt(0), testing::Lt(3000)));
+}
+
+using OnnxFile = FileTest;
+
+TEST_F(OnnxFile, IsSummarizedWithWhatItLacks) {
+  write(model_of({{"Mul", {"x", "w"}, {"a"}}, {"Mystery", {"a"}, {"y"}, {}, "last"}}));
+  const Summary summary = summarize(path);
+  ASSERT_EQ(summary.nodes.size(), 2);
+  EXPECT_EQ(summary.nodes[1].op_type, "Mystery");
+  EXPECT_TRUE(has_values(summary.initializers.at("w"), {2, 3}));
+  ASSERT_EQ(summary.unsupported.size(), 1);
+  EXPECT_THAT(summary.unsupported[0].what, testing::HasSubstr("Mystery"));
+  EXPECT_THAT(summary.unsupported[0].places, testing::ElementsAre(testing::HasSubstr("'last'")));
+
+  write(branching());
+  EXPECT_EQ(summarize(path).nodes[2].body.size(), 2);
+  EXPECT_TRUE(summarize(path).unsupported.empty());
+}
+
+TEST_F(OnnxFile, GainsMetadataButNoSecondValueForAKey) {
+  save(nn::Linear(2, 2), {ones({1, 2})}, path, {.metadata = {{"a", "1"}}});
+  load(path).save(path, {.metadata = {{"b", "2"}}});
+  EXPECT_EQ(load(path).metadata(), (wire::Metadata{{"a", "1"}, {"b", "2"}}));
+  EXPECT_THROW(load(path).save(path, {.metadata = {{"a", "3"}}}), ValueError);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tensel/compile.h"
@@ -34,6 +35,8 @@ struct ExportOptions {
   /// From 14 to 25. An operator that the set lacks is written in simpler ones. The default is the
   /// oldest set from 18 on that lacks none.
   std::optional<int64_t> opset_version = {};
+  /// Keys, which must differ, and their values.
+  std::vector<std::pair<std::string, std::string>> metadata = {};
 };
 
 /// From inputs to outputs. Undefined outputs are left out.

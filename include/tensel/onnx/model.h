@@ -45,6 +45,8 @@ struct LoadOptions {
 struct WriteOptions {
   /// Puts large tensors in a file beside the model. Past 2 GB that happens in any case.
   bool external_data = false;
+  /// Entries to add to the file's own. A key that it has already is a ValueError.
+  std::vector<std::pair<std::string, std::string>> metadata = {};
 };
 
 /// A loaded ONNX model. Its parameters are the graph's learnable initializers, and its buffers are

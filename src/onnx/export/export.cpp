@@ -138,6 +138,7 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
                       "export: opset_version must be from {} to {}, got {}", kOldestOpset,
                       kNewestOpset, opset);
   require<TraceError>(!is_tracing(), "export: it cannot be called from a function that is traced");
+  wire::require_new_keys("export", {}, options.metadata);
   const Names input_names = completed(options.input_names, inputs.size(), "input");
   std::vector<Shape> example;
   example.reserve(inputs.size());
@@ -174,7 +175,8 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
           .producer_name = "tensel",
           .producer_version = TENSEL_VERSION,
           .graph = to_graph(general.draft, describe_inputs(input_names, inputs, axes),
-                            describe_outputs(output_names, general, axes, options))};
+                            describe_outputs(output_names, general, axes, options)),
+          .metadata = options.metadata};
 }
 
 }  // namespace

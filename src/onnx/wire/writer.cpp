@@ -1,6 +1,7 @@
 #include "onnx/wire/writer.h"
 
 #include <protozero/pbf_writer.hpp>
+#include <unordered_set>
 
 #include "onnx/wire/document.h"
 #include "onnx/wire/fields.h"
@@ -152,6 +153,10 @@ Fields encode(const Graph& graph) {
   return out;
 }
 
+Fields encode_entry(const std::string& key, const std::string& value) {
+  return Fields().text(field::entry::kKey, key).text(field::entry::kValue, value);
+}
+
 Fields encode(const Model& model) {
   namespace f = field::model;
   Fields out;
@@ -165,8 +170,7 @@ Fields encode(const Model& model) {
                                .integer(field::opset::kVersion, opset.version));
   }
   for (const auto& [key, value] : model.metadata)
-    out.message(f::kMetadata,
-                Fields().text(field::entry::kKey, key).text(field::entry::kValue, value));
+    out.message(f::kMetadata, encode_entry(key, value));
   return out;
 }
 
@@ -178,6 +182,21 @@ std::string serialize(const Model& model) { return encode(model).document().seri
 
 void save(const Model& model, const std::string& path) {
   encode(model).document().save(path, kUnchanged, false);
+}
+
+void require_new_keys(std::string_view operation, const Metadata& present, const Metadata& added) {
+  std::unordered_set<std::string_view> keys;
+  for (const auto& [key, value] : present) keys.insert(key);
+  for (const auto& [key, value] : added) {
+    require<ValueError>(keys.insert(key).second,
+                        "{}: the keys of a model's metadata must differ, got '{}' twice", operation,
+                        key);
+  }
+}
+
+void add_metadata(Document& model, const Metadata& entries) {
+  for (const auto& [key, value] : entries)
+    model.add_message(field::model::kMetadata, encode_entry(key, value).document());
 }
 
 }  // namespace tensel::onnx::wire
