@@ -179,6 +179,9 @@ struct Rules {
     give(g() * detail::map_arrays(step.input(0), p.function->derivative, nullptr));
   }
 
+  /// It is never recorded.
+  void operator()(const prim::HostCall& /*p*/) const {}
+
   void operator()(const prim::Reduce& p) const {
     if (p.fold == Fold::Sum) return give(broadcast_to(g(), input_shape()));
     const Tensor x = step.input(0);

@@ -72,9 +72,7 @@ class ExecutableCache {
   static bool is_worth_keeping(const Graph& graph) {
     return graph.backend == &cpu_backend() &&
            std::ranges::none_of(graph.nodes,
-                                [](const Node& node) {
-                                  return std::holds_alternative<prim::Map>(node.primitive);
-                                }) &&
+                                [](const Node& node) { return calls_user(node.primitive); }) &&
            std::ranges::none_of(graph.buffers, [](const Buffer& buffer) {
              return buffer.constant != nullptr && buffer.bytes > kLargestConstant;
            });

@@ -37,7 +37,7 @@ bool dispatch(const Primitive& primitive, Inputs inputs, Outputs outputs) {
   const Layout* destination = outputs[0].defined() ? &layout_of(outputs[0]) : nullptr;
   // The cache must not keep a user's function alive, and that function may itself use the cache.
   std::unique_ptr<PreparedCall> uncached;
-  if (std::holds_alternative<prim::Map>(primitive))
+  if (calls_user(primitive))
     uncached = std::make_unique<PreparedCall>(backend, primitive, inputs, destination);
   PreparedCall& call = uncached ? *uncached : cached_call(backend, primitive, inputs, destination);
   if (!call.is_supported()) return false;

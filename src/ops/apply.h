@@ -33,8 +33,9 @@ inline std::vector<Tensor> call_many(const Primitive& primitive, std::span<const
   return outputs;
 }
 
-/// Computes or traces an Elementwise, MatMul or Fused into existing memory, with no record. An
-/// input may overlap `output` only if the primitive reads it elementwise, with the same placement.
+/// Computes or traces an Elementwise, MatMul, HostCall or Fused into existing memory, with no
+/// record. An input may overlap `output` only if the primitive reads it elementwise, with the same
+/// placement.
 void write_into(const Tensor& output, const Primitive& primitive, std::span<const Tensor> inputs);
 
 /// `write_into` of a conversion from a source of the same shape.

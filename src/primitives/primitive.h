@@ -111,6 +111,14 @@ struct Map {
   auto attributes() const { return std::tie(function); }
 };
 
+/// Of a contiguous input, which is also the output. It is never differentiated.
+struct HostCall {
+  static constexpr std::string_view kName = "host_call";
+  std::shared_ptr<const std::function<void(void*)>> function;
+  bool early;
+  auto attributes() const { return std::tie(function, early); }
+};
+
 enum class Fold : uint8_t { Sum, Prod, Max, Min };
 
 /// The axes remain, with size 1. Sums and products of integers and bool are int64.
@@ -321,14 +329,13 @@ struct Fused {
 
 namespace tensel {
 
-using Primitive =
-    std::variant<prim::Reshape, prim::Permute, prim::Broadcast, prim::Slice, prim::Split,
-                 prim::Restride, prim::Relayout, prim::Concat, prim::Pad, prim::Elementwise,
-                 prim::Map, prim::Reduce, prim::ArgReduce, prim::Cumulative, prim::ArgSort,
-                 prim::Gather, prim::Scatter, prim::Iota, prim::Random, prim::MatMul, prim::Conv,
-                 prim::ConvInputGrad, prim::ConvWeightGrad, prim::MaxPool, prim::Softmax,
-                 prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad, prim::Normalize,
-                 prim::NormalizeGrad, prim::Attention, prim::AttentionGrad, prim::Fused>;
+using Primitive = std::variant<
+    prim::Reshape, prim::Permute, prim::Broadcast, prim::Slice, prim::Split, prim::Restride,
+    prim::Relayout, prim::Concat, prim::Pad, prim::Elementwise, prim::Map, prim::HostCall,
+    prim::Reduce, prim::ArgReduce, prim::Cumulative, prim::ArgSort, prim::Gather, prim::Scatter,
+    prim::Iota, prim::Random, prim::MatMul, prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad,
+    prim::MaxPool, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
+    prim::Normalize, prim::NormalizeGrad, prim::Attention, prim::AttentionGrad, prim::Fused>;
 
 /// A program over operands of one shape, alone or joined to an anchor.
 ///
@@ -357,6 +364,12 @@ concept CompositePrimitive =
 
 /// True for the products, which have two operands and can run a program on each finished tile.
 bool takes_epilogue(const Primitive& primitive);
+
+/// True if it runs a user's function, which may do more than compute, and which no cache may keep.
+inline bool calls_user(const Primitive& primitive) {
+  return std::holds_alternative<prim::Map>(primitive) ||
+         std::holds_alternative<prim::HostCall>(primitive);
+}
 
 Primitive make_fused(std::optional<Primitive> anchor, Program program);
 

@@ -69,6 +69,7 @@ struct Rules {
     return {dense(p.dtype, in[0].shape, memory_order(in))};
   }
   Outputs operator()(const prim::Map& /*p*/) const { return {in[0]}; }
+  Outputs operator()(const prim::HostCall& /*p*/) const { return {in[0]}; }
   Outputs operator()(const prim::Reduce& p) const {
     Shape shape = in[0].shape;
     for (const int64_t axis : p.axes) shape[axis] = 1;

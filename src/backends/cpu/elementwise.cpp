@@ -80,4 +80,9 @@ KernelPointer prepare(const prim::Map& primitive, const KernelRequest& request) 
       });
 }
 
+KernelPointer prepare(const prim::HostCall& primitive, const KernelRequest& /*request*/) {
+  return make_kernel(
+      [function = primitive.function](const Launch& launch) { (*function)(launch.outputs[0]); });
+}
+
 }  // namespace tensel::cpu

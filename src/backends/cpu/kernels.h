@@ -12,6 +12,7 @@ using KernelPointer = std::unique_ptr<Kernel>;
 
 KernelPointer prepare(const prim::Elementwise& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Map& primitive, const KernelRequest& request);
+KernelPointer prepare(const prim::HostCall& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Reduce& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::ArgReduce& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Cumulative& primitive, const KernelRequest& request);

@@ -16,7 +16,7 @@ void derive_from_weights(Graph& graph) {
     const auto is_stable = [&](const Access& input) {
       return graph.buffers[input.buffer].is_stable;
     };
-    if (node.outputs.size() > 1 || std::holds_alternative<prim::Map>(node.primitive) ||
+    if (node.outputs.size() > 1 || calls_user(node.primitive) ||
         !std::ranges::all_of(node.inputs, is_stable))
       continue;
     const BufferId id = node.outputs[0].buffer;

@@ -10,8 +10,7 @@ void drop_dead_nodes(Graph& graph) {
     is_live.push_back(buffer.kind != Buffer::Kind::Temporary);
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    // A user's function may do more than compute.
-    const bool is_needed = std::holds_alternative<prim::Map>(node->primitive) ||
+    const bool is_needed = calls_user(node->primitive) ||
                            std::ranges::any_of(node->outputs, [&](const Access& output) {
                              return is_live[output.buffer];
                            });

@@ -76,10 +76,10 @@ void fold_constants(Graph& graph) {
     }
     for (const Access& output : node.outputs) fills[output.buffer].reset();
 
-    const bool is_constant = !std::holds_alternative<prim::Map>(node.primitive) &&
-                             std::ranges::all_of(node.inputs, [&](const Access& input) {
-                               return graph.is(input.buffer, Buffer::Kind::Constant);
-                             });
+    const bool is_constant =
+        !calls_user(node.primitive) && std::ranges::all_of(node.inputs, [&](const Access& input) {
+          return graph.is(input.buffer, Buffer::Kind::Constant);
+        });
     const bool is_fill = is_constant && std::holds_alternative<prim::Elementwise>(node.primitive) &&
                          std::ranges::all_of(node.inputs, [](const Access& input) {
                            return is_uniform(input.layout);

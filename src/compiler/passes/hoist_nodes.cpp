@@ -11,8 +11,11 @@ void hoist_nodes(Graph& graph, const std::vector<int64_t>& preferred) {
   Ordering ordering(graph);
   std::vector<int64_t> ranks;
   for (const Node& node : graph.nodes) {
-    const int64_t rank =
-        std::max(preferred[ranks.size()], ordering.last_dependency(node.inputs, node.outputs));
+    int64_t rank = preferred[ranks.size()];
+    // Host calls count as checks, so this also keeps them in order.
+    if (const auto* call = std::get_if<prim::HostCall>(&node.primitive))
+      rank = std::max(call->early ? 0 : rank, ordering.last_check());
+    rank = std::max(rank, ordering.last_dependency(node.inputs, node.outputs));
     ordering.add(node.inputs, node.outputs, rank);
     ordering.add_check(node, rank);
     ranks.push_back(rank);

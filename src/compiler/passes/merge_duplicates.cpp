@@ -27,9 +27,8 @@ void merge_duplicates(Graph& graph) {
              graph.is(output.buffer, Buffer::Kind::Temporary) && old.offset == output.offset &&
              old.layout == output.layout && graph.covers(output);
     };
-    return !std::holds_alternative<prim::Map>(node.primitive) &&
-           same_primitive(earlier.primitive, node.primitive) && earlier.inputs == node.inputs &&
-           std::ranges::all_of(node.inputs, is_unchanged) &&
+    return !calls_user(node.primitive) && same_primitive(earlier.primitive, node.primitive) &&
+           earlier.inputs == node.inputs && std::ranges::all_of(node.inputs, is_unchanged) &&
            std::ranges::equal(earlier.outputs, node.outputs, can_stand_for);
   };
 

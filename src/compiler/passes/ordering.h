@@ -17,6 +17,8 @@ class Ordering {
 
   int64_t last_write(BufferId buffer) const { return last_write_[buffer]; }
 
+  int64_t last_check() const { return last_check_; }
+
   /// The latest position of something that a node with these accesses must not come before.
   int64_t last_dependency(Accesses reads, Accesses writes) const;
 

@@ -63,6 +63,8 @@ struct Translations {
     return refuse("map, which calls a function on the host,");
   }
 
+  Ids operator()(const prim::HostCall& /*p*/) const { return refuse("host_call"); }
+
   Ids operator()(const prim::Relayout& /*p*/) const { return {input(0)}; }
 
   Ids operator()(const prim::Concat& p) const {
