@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 # In order. Each folder of src/ owns include/tensel/FOLDER.h, include/tensel/FOLDER/ and the
 # public headers that are listed with it.
 LAYERS = {
-    "core": "allocator device dims dtype error export function_ref runtime scalar",
+    "core": "allocator cancel device dims dtype error export function_ref runtime scalar",
     "primitives": "",
     "backends": "",
     "ops": "grad_mode tensor tracing",

@@ -2,6 +2,7 @@
 
 #include "tensel/allocator.h"
 #include "tensel/autodiff.h"
+#include "tensel/cancel.h"
 #include "tensel/compile.h"
 #include "tensel/data/batches.h"
 #include "tensel/formats.h"

@@ -1,3 +1,5 @@
+#include <tensel/cancel.h>
+
 #include <new>
 
 #include "bindings.h"
@@ -14,6 +16,7 @@ const char* python_class_of(const Error& error) {
   if (dynamic_cast<const GradientError*>(&error) != nullptr) return "GradientError";
   if (dynamic_cast<const TraceError*>(&error) != nullptr) return "TraceError";
   if (dynamic_cast<const FileError*>(&error) != nullptr) return "FileError";
+  if (dynamic_cast<const CancelledError*>(&error) != nullptr) return "CancelledError";
   return "Error";
 }
 

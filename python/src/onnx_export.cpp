@@ -26,8 +26,9 @@ nb::object export_onnx(const StateDict& state, Callable body, const std::vector<
       return to_tensors(body(to_python(traced)));
     } catch (const nb::python_error& error) {
       // The exporter takes an Error at another size to mean that the model does not accept it.
+      const nb::module_ errors = nb::module_::import_("tensel.errors");
       if (!may_reject || !error.matches(PyExc_Exception) ||
-          error.matches(nb::module_::import_("tensel.errors").attr("TraceError")))
+          error.matches(errors.attr("TraceError")) || error.matches(errors.attr("CancelledError")))
         throw;
       throw ValueError(to_str(nb::repr(error.value())));
     }

@@ -1,5 +1,7 @@
 #include <tensel/allocator.h>
+#include <tensel/cancel.h>
 #include <tensel/runtime.h>
+#include <tensel/tracing.h>
 
 #include <algorithm>
 #include <chrono>
@@ -27,6 +29,24 @@ void take_gil_back(void* state) {
   guard.returned = true;
 }
 
+/// Never released, since a call may come while Python shuts down.
+nb::handle check_scopes;
+
+/// Lets other threads, signal handlers and the functions of each CancelScope have their turn.
+void check_interrupts() {
+  PyThreadState* const state = PyGILState_GetThisThreadState();
+  if (state == nullptr) return;
+  const ReleasedGil released;
+  take_gil_back(state);
+  const struct ReleaseAgain {
+    ~ReleaseAgain() { PyEval_SaveThread(); }
+  } release_again;
+  // What a handler does, such as saving a checkpoint, is no part of a plan that is being traced.
+  const Untraced untraced;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  check_scopes();
+}
+
 }  // namespace
 
 ReleasedGil::ReleasedGil() : state_(release_gil()) {}
@@ -34,7 +54,11 @@ ReleasedGil::~ReleasedGil() { take_gil_back(state_); }
 
 void bind_runtime() {
   set_long_work_hooks({release_gil, take_gil_back});
-  define(kInternal, {{"version() -> str", [] { return std::string(version()); }}});
+  define(kInternal, {{"version() -> str", [] { return std::string(version()); }},
+                     {"enable_interrupts(check) -> None", [](nb::handle check) {
+                        check_scopes = check.inc_ref();
+                        set_interrupt_hook(check_interrupts);
+                      }}});
   define(kFunction,
          {
              {"get_num_threads() -> _int", get_num_threads,

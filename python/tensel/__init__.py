@@ -8,6 +8,7 @@ whole training step into one fused plan.
 
 from tensel._types import *
 from tensel.errors import (
+    CancelledError as CancelledError,
     Error as Error,
     FileError as FileError,
     GradientError as GradientError,
@@ -22,6 +23,7 @@ from tensel._C import (
     version as _version,
 )
 from tensel._C.ops import *
+from tensel._cancel import *
 from tensel._compile import *
 from tensel._grad_mode import *
 from tensel._serialization import *

@@ -39,6 +39,10 @@ class TraceError(Error):
     """Something that a compiled function may not do."""
 
 
+class CancelledError(Error):
+    """A call that a `CancelScope` stopped. What it was called on stays usable."""
+
+
 class FileError(Error, OSError):
     """A file that cannot be read or written, or whose content breaks its format."""
 

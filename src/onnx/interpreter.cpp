@@ -7,6 +7,7 @@
 #include "onnx/export/loaded.h"
 #include "onnx/region_plans.h"
 #include "ops/tensor_impl.h"
+#include "tensel/cancel.h"
 #include "tensel/tracing.h"
 
 namespace tensel::onnx {
@@ -75,6 +76,7 @@ const Value& Interpreter::get(Slot slot) {
 }
 
 std::vector<Value> Interpreter::call(const Block& block, std::vector<Value> arguments) {
+  throw_if_cancelled();
   for (size_t i = 0; i < arguments.size(); ++i) values_[block.inputs[i]] = std::move(arguments[i]);
   for (const Region& region : block.regions) run_region(block, region);
   std::vector<Value> results;
@@ -117,6 +119,7 @@ void Interpreter::run(const Step& step) {
   std::vector<Value> outputs(step.outputs.size());
   Context context(*step.node, step.opset, inputs, outputs);
   try {
+    throw_if_cancelled();
     if (is_tracing() && is_foldable(step, context)) {
       const Untraced untraced;
       evaluate(step, context);
@@ -128,7 +131,7 @@ void Interpreter::run(const Step& step) {
     }
   } catch (const Error& error) {
     rethrow_from<ShapeError, IndexError, TypeError, ValueError, MemoryError, GradientError,
-                 TraceError>(step, error);
+                 TraceError, CancelledError>(step, error);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (step.outputs[i] != kAbsent) values_[step.outputs[i]] = std::move(outputs[i]);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/check.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx::exporter {
 namespace {
@@ -91,6 +92,8 @@ class Survey {
     try {
       return trace_(shapes);
     } catch (const TraceError&) {
+      throw;
+    } catch (const CancelledError&) {
       throw;
     } catch (const std::runtime_error& error) {
       note_rejection(sizes, error);
