@@ -66,6 +66,8 @@ set_target_properties(tensel PROPERTIES
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(tensel PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Workers and other threads' caches would outlive the code if dlclose unloaded it.
+target_link_options(tensel PRIVATE LINKER:-z,nodelete)
 
 if(TENSEL_INSTALL)
   include(cmake/install.cmake)

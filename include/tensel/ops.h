@@ -7,6 +7,7 @@
 #include "tensel/ops/einsum.h"
 #include "tensel/ops/elementwise.h"
 #include "tensel/ops/fused.h"
+#include "tensel/ops/generator.h"
 #include "tensel/ops/host_call.h"
 #include "tensel/ops/indexing.h"
 #include "tensel/ops/losses.h"

@@ -9,7 +9,8 @@ namespace tensel {
 TENSEL_API std::string_view version();
 
 /// How many threads an operation may use, the caller's included. Results do not depend on it.
-/// The default is TENSEL_NUM_THREADS, or else the number of CPUs that the process may run on.
+/// The default is TENSEL_NUM_THREADS, or else the number of CPUs that the process's affinity mask
+/// and cgroup quota allow.
 TENSEL_API int get_num_threads();
 TENSEL_API void set_num_threads(int count);
 

@@ -40,18 +40,10 @@ Tensor normal(const Operand& mean, const Operand& deviation, const OptionalGener
 /// A negative seed counts from 2^64, as in PyTorch.
 void set_seed(Scalar seed) { manual_seed(seed.to<uint64_t>()); }
 
-/// Runs `action` on the process's generator while that has the state of `generator`.
+/// Runs `action` with `generator` in place of the process's.
 void with_state_of(const Generator& generator, FunctionRef<void()> action) {
-  const Tensor outer = get_rng_state();
-  set_rng_state(generator.state);
-  try {
-    action();
-  } catch (const std::exception&) {
-    set_rng_state(outer);
-    throw;
-  }
-  generator.state.copy_(get_rng_state());
-  set_rng_state(outer);
+  const GeneratorScope scope(generator.state);
+  action();
 }
 
 void bind_generator(nb::module_& module) {

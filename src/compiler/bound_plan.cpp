@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/sole_owner.h"
+
 namespace tensel {
 namespace {
 
@@ -24,10 +26,9 @@ ByteRange addresses_of(const Parameter& parameter, const TensorImpl& tensor) {
 
 /// True if no one else holds the tensor, and it is as it was handed out.
 bool can_recycle(const Tensor& tensor, const Storage* storage, const Access& access) {
-  if (tensor.impl().use_count() != 1) return false;
-  std::atomic_thread_fence(std::memory_order_acquire);
+  if (!is_sole_owner(tensor.impl())) return false;
   const TensorImpl& impl = *tensor.impl();
-  return impl.storage.get() == storage && impl.storage.use_count() == 1 && !impl.history &&
+  return impl.storage.get() == storage && is_sole_owner(impl.storage) && !impl.history &&
          !impl.grad.defined() && impl.offset == access.offset && impl.layout == access.layout;
 }
 
@@ -71,15 +72,7 @@ BoundPlan::BoundPlan(Recording recording, Graph graph, bool optimizes, bool recy
 
 BoundPlan::~BoundPlan() = default;
 
-std::unique_ptr<BoundPlan::Call> BoundPlan::begin_call() const {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!idle_calls_.empty()) {
-      std::unique_ptr<Call> call = std::move(idle_calls_.back());
-      idle_calls_.pop_back();
-      return call;
-    }
-  }
+std::unique_ptr<BoundPlan::Call> BoundPlan::make_call() const {
   auto call = std::make_unique<Call>(Call{Executable::Workspace(*executable_)});
   call->places.resize(recording_.is_written.size());
   call->is_viewed.resize(call->places.size());
@@ -91,13 +84,11 @@ std::unique_ptr<BoundPlan::Call> BoundPlan::begin_call() const {
   return call;
 }
 
-void BoundPlan::end_call(std::unique_ptr<Call> call) const {
+void BoundPlan::end_call(Call& call) const {
   for (size_t i = 0; i < recording_.results.size(); ++i) {
-    call->results[i] = Tensor();
-    if (recording_.results[i].access) call->places[recording_.results[i].access->buffer] = {};
+    call.results[i] = Tensor();
+    if (recording_.results[i].access) call.places[recording_.results[i].access->buffer] = {};
   }
-  const std::lock_guard lock(mutex_);
-  idle_calls_.push_back(std::move(call));
 }
 
 void BoundPlan::bind_externals(Call& call, std::span<const Tensor> arguments,
@@ -160,29 +151,34 @@ void BoundPlan::repeat_host_effects() const {
 
 void BoundPlan::run(std::span<const Tensor> arguments, size_t count, std::vector<Tensor>& results,
                     const std::vector<Binding>* survivors) const {
-  // A call that fails takes its workspace with it.
-  std::unique_ptr<Call> call = begin_call();
-  bind_externals(*call, arguments, survivors == nullptr);
+  const auto loan = calls_.borrow([&] { return make_call(); });
+  Call& call = **loan;
+  const struct Ending {
+    ~Ending() { plan.end_call(call); }
+    const BoundPlan& plan;
+    Call& call;
+  } ending{*this, call};
+
+  bind_externals(call, arguments, survivors == nullptr);
   for (const Binding& survivor :
        survivors != nullptr ? std::span(*survivors) : std::span<const Binding>()) {
-    call->workspace.bind(survivor.buffer, *survivor.storage);
-    if (call->is_viewed[survivor.buffer]) call->places[survivor.buffer] = {survivor.storage, 0};
+    call.workspace.bind(survivor.buffer, *survivor.storage);
+    if (call.is_viewed[survivor.buffer]) call.places[survivor.buffer] = {survivor.storage, 0};
   }
   // A gradient that is replaced unread goes first, so that its memory can serve the new one.
   for (const GradSlot& slot : recording_.slots) {
     if (slot.result && !slot.initial) slot.owner(arguments).grad = Tensor();
   }
-  for (size_t i = 0; i < recording_.results.size(); ++i) call->results[i] = make_result(*call, i);
+  for (size_t i = 0; i < recording_.results.size(); ++i) call.results[i] = make_result(call, i);
 
-  executable_->run(call->workspace);
+  executable_->run(call.workspace, recording_.random);
 
+  // No gradient is among the first `count` results, or shares its result with another.
   for (const GradSlot& slot : recording_.slots) {
-    if (slot.result) slot.owner(arguments).grad = call->results[*slot.result];
+    if (slot.result) slot.owner(arguments).grad = std::move(call.results[*slot.result]);
   }
   if (survivors == nullptr) repeat_host_effects();
-  results.insert(results.end(), call->results.begin(),
-                 call->results.begin() + static_cast<ptrdiff_t>(count));
-  end_call(std::move(call));
+  for (size_t i = 0; i < count; ++i) results.push_back(std::move(call.results[i]));
 }
 
 bool has_aliasing(const Recording& recording, std::span<const Tensor> arguments,

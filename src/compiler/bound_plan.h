@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "compiler/executable.h"
 #include "compiler/recording.h"
+#include "core/lender.h"
 
 namespace tensel {
 
@@ -31,8 +31,8 @@ class BoundPlan {
  private:
   struct Call;
 
-  std::unique_ptr<Call> begin_call() const;
-  void end_call(std::unique_ptr<Call> call) const;
+  std::unique_ptr<Call> make_call() const;
+  void end_call(Call& call) const;
   void bind_externals(Call& call, std::span<const Tensor> arguments, bool marks_writes) const;
   Tensor make_result(Call& call, size_t index) const;
   void repeat_host_effects() const;
@@ -43,9 +43,8 @@ class BoundPlan {
   std::vector<bool> is_recyclable_;
   std::shared_ptr<const Executable> executable_;
 
-  mutable std::mutex mutex_;
   /// As many as there have been calls at once.
-  mutable std::vector<std::unique_ptr<Call>> idle_calls_;
+  mutable Lender<std::unique_ptr<Call>> calls_;
 };
 
 /// True if memory that the plan writes overlaps another of its tensors, or two gradients are one.

@@ -5,8 +5,11 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/profiler.h"
+#include "core/float_mode.h"
 #include "core/runtime.h"
+#include "ops/random.h"
 #include "ops/tensor_impl.h"
+#include "tensel/cancel.h"
 
 namespace tensel {
 namespace {
@@ -33,9 +36,24 @@ size_t move_derivations_first(Graph& graph) {
   return count;
 }
 
+/// Those up to the first that writes outside the plan, so that no update is left half done.
+size_t count_cancellable_steps(const Graph& graph) {
+  const auto is_external = [&](const Access& output) {
+    return graph.is(output.buffer, Buffer::Kind::External);
+  };
+  size_t count = 0;
+  for (const Node& node : graph.nodes) {
+    ++count;
+    if (std::ranges::any_of(node.outputs, is_external)) break;
+  }
+  return count;
+}
+
 }  // namespace
 
 Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
+  // Folding constants runs kernels.
+  const KernelFloatMode float_mode;
   if (optimizes) optimize(graph_);
   release_unused_constants(graph_);
   first_step_ = move_derivations_first(graph_);
@@ -65,6 +83,8 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     nanoseconds_ += expected_nanoseconds(request);
     steps_.push_back(std::move(step));
   }
+  constexpr double kLongEnoughToCancel = 1e6;
+  if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
 }
 
 Executable::Workspace::Workspace(const Executable& executable)
@@ -95,8 +115,8 @@ void Executable::refresh_packed_input(size_t index, Workspace& workspace) const 
   if (!step.packing) return;
   const Operand& input = step.operands[step.packing->input];
   Storage& storage = *workspace.storages_[input.buffer];
-  std::shared_ptr<const PackedCopy>& copy = workspace.packed_[index];
-  if (copy != nullptr && copy->version == storage.version) return;
+  std::shared_ptr<PackedCopy>& copy = workspace.packed_[index];
+  if (copy != nullptr && copy->catch_up(storage, *step.kernel)) return;
   copy = nullptr;
   copy = packed_copy(storage, input.offset, *step.kernel, *step.packing);
 }
@@ -114,6 +134,7 @@ void Executable::refresh_weights(Workspace& workspace) const {
 }
 
 void Executable::run_step(size_t index, Workspace& workspace) const {
+  if (index < cancellable_steps_) throw_if_cancelled();
   const Step& step = steps_[index];
   std::byte** pointers = workspace.pointers_.data();
   const size_t count = step.operands.size();
@@ -125,9 +146,26 @@ void Executable::run_step(size_t index, Workspace& workspace) const {
                     workspace.arena_.data()});
 }
 
-void Executable::run(Workspace& workspace) const {
+void Executable::run(Workspace& workspace, const RandomUse& random) const {
+  Memory& state = workspace.random_state_;
+  if (random.buffer >= 0) {
+    if (state.data() == nullptr) state = Memory(graph_.backend->allocator(), sizeof(RandomState));
+    const RandomState first = reserve_draws(random.is_set ? 0 : random.draws);
+    graph_.backend->upload(first.data(), state.data(), sizeof first);
+    workspace.bases_[random.buffer] = state.data();
+  }
   const LongWorkScope scope(nanoseconds_);
+  const KernelFloatMode float_mode;
   refresh_weights(workspace);
+  run_steps(workspace);
+  if (random.is_set) {
+    RandomState last{};
+    graph_.backend->download(state.data(), last.data(), sizeof last);
+    set_random_state(last);
+  }
+}
+
+void Executable::run_steps(Workspace& workspace) const {
   Timings* timings = timings_for(*this);
   if (timings == nullptr) {
     for (size_t index = first_step_; index < steps_.size(); ++index) run_step(index, workspace);

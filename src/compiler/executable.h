@@ -6,6 +6,7 @@
 #include "backends/backend.h"
 #include "compiler/memory_plan.h"
 #include "compiler/packed_weights.h"
+#include "compiler/random_use.h"
 #include "primitives/graph.h"
 
 namespace tensel {
@@ -29,11 +30,13 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
     /// The scratch that all kernels share, then the temporaries.
     Memory arena_;
+    /// This call's copy of the generator's state, if the graph uses it.
+    Memory random_state_;
     std::vector<std::byte*> bases_;
     std::vector<Storage*> storages_;
     std::vector<std::byte*> pointers_;
     /// One for each step.
-    std::vector<std::shared_ptr<const PackedCopy>> packed_;
+    std::vector<std::shared_ptr<PackedCopy>> packed_;
     std::vector<std::shared_ptr<Storage>> derived_;
     /// The sum of the stable buffers' versions when the derived and packed values were made.
     std::optional<uint64_t> weights_version_;
@@ -41,8 +44,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
   Executable(Graph graph, bool optimizes);
 
-  /// With a warm workspace, allocates nothing.
-  void run(Workspace& workspace) const;
+  /// With a warm workspace, allocates nothing and takes no lock.
+  void run(Workspace& workspace, const RandomUse& random) const;
 
   const Graph& graph() const { return graph_; }
   size_t arena_bytes() const { return memory_.bytes; }
@@ -63,12 +66,15 @@ class Executable : public std::enable_shared_from_this<Executable> {
   void refresh_weights(Workspace& workspace) const;
   void refresh_packed_input(size_t index, Workspace& workspace) const;
   void run_step(size_t index, Workspace& workspace) const;
+  void run_steps(Workspace& workspace) const;
 
   Graph graph_;
   MemoryPlan memory_;
   std::vector<Step> steps_;
   /// The steps that derive values from weights come first.
   size_t first_step_ = 0;
+  /// A run may be cancelled before each of the steps up to here.
+  size_t cancellable_steps_ = 0;
   std::vector<BufferId> weights_;
   size_t scratch_bytes_ = 0;
   size_t most_operands_ = 0;

@@ -166,6 +166,7 @@ std::vector<Binding> FunctionTracer::finish() {
         "it keeps a tensor that it computed; update a captured tensor with copy_, or return the "
         "value";
   recording_.captured = captured();
+  recording_.random = random_use();
   for (BufferId buffer = 0; buffer < std::ssize(graph().buffers); ++buffer)
     recording_.is_written.push_back(is_written(buffer));
   return survivors;

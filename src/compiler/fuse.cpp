@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <mutex>
 #include <unordered_map>
 
 #include "compiler/executable.h"
 #include "compiler/graph_tracer.h"
+#include "core/locks.h"
 #include "core/runtime.h"
 #include "ops/matmul.h"
 #include "tensel/compile.h"
@@ -38,7 +38,7 @@ class ExecutableCache {
         mix_hash(hash, static_cast<uint64_t>(buffer.constant->data[i]));
     }
     {
-      const std::lock_guard lock(mutex_);
+      const std::lock_guard lock(cache_lock(this));
       const auto found = entries_.find(hash);
       if (found != entries_.end() && found->second.epoch == kernel_epoch() &&
           std::ranges::equal(found->second.graph.buffers, graph.buffers, same_buffer) &&
@@ -48,7 +48,7 @@ class ExecutableCache {
     }
     auto executable = std::make_shared<Executable>(graph, true);
     if (!is_worth_keeping(executable->graph())) return executable;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(cache_lock(this));
     node_count_ += graph.nodes.size();
     if (node_count_ > kMaxNodes) {
       entries_.clear();
@@ -78,13 +78,17 @@ class ExecutableCache {
            });
   }
 
-  std::mutex mutex_;
   std::unordered_map<uint64_t, Entry> entries_;
   size_t node_count_ = 0;
 };
 
-void run_traced(GraphTracer& tracer) {
+ExecutableCache& executable_cache() {
   static auto* const cache = new ExecutableCache;
+  return *cache;
+}
+TENSEL_CALL_AT_LOAD(executable_cache);
+
+void run_traced(GraphTracer& tracer) {
   const std::vector<Binding> survivors = tracer.materialize_survivors(false);
   if (tracer.graph().nodes.empty()) return;
   std::vector<AddressRange> ranges;
@@ -93,12 +97,12 @@ void run_traced(GraphTracer& tracer) {
   const std::shared_ptr<const Executable> executable =
       has_write_conflict(std::move(ranges))
           ? std::make_shared<Executable>(std::move(tracer.graph()), false)
-          : cache->get(std::move(tracer.graph()));
+          : executable_cache().get(std::move(tracer.graph()));
   Executable::Workspace workspace(*executable);
   for (const std::vector<Binding>* bindings : {&tracer.captured(), &survivors}) {
     for (const Binding& binding : *bindings) workspace.bind(binding.buffer, *binding.storage);
   }
-  executable->run(workspace);
+  executable->run(workspace, tracer.random_use());
 }
 
 }  // namespace

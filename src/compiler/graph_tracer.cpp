@@ -4,6 +4,7 @@
 
 #include "backends/backend.h"
 #include "core/check.h"
+#include "core/locks.h"
 
 namespace tensel {
 namespace {
@@ -13,6 +14,7 @@ const Tracer* ended_trace() {
   static const auto* const tracer = new GraphTracer;
   return tracer;
 }
+TENSEL_CALL_AT_LOAD(ended_trace);
 
 }  // namespace
 
@@ -97,6 +99,11 @@ void GraphTracer::add_node(const Primitive& primitive, std::span<const Tensor> i
   for (const Access& output : node.outputs) is_written_[output.buffer] = true;
   if (graph_.nodes.empty()) graph_.nodes.reserve(64);
   graph_.nodes.push_back(std::move(node));
+}
+
+RandomUse GraphTracer::random_use() {
+  const auto& [state, draws, is_set] = generator();
+  return {state.defined() ? state.impl()->storage->buffer : -1, draws, is_set};
 }
 
 bool GraphTracer::is_external(const Storage& storage) const {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/random_use.h"
 #include "ops/tracer.h"
 #include "primitives/graph.h"
 
@@ -26,6 +27,7 @@ class GraphTracer : public Tracer {
   GraphTracer& operator=(const GraphTracer&) = delete;
 
   std::shared_ptr<Storage> add_buffer(Backend& backend, size_t bytes) override;
+  std::shared_ptr<Storage> add_placeholder(Backend& backend, size_t bytes) override;
   void add_node(const Primitive& primitive, std::span<const Tensor> inputs,
                 std::span<const Tensor> outputs) override;
   bool is_external(const Storage& storage) const override;
@@ -38,16 +40,14 @@ class GraphTracer : public Tracer {
   /// The real tensors that the trace has used, other than constants.
   const std::vector<Binding>& captured() const { return captured_; }
   bool is_written(BufferId buffer) const { return is_written_[buffer]; }
+  RandomUse random_use();
 
   /// Gives memory to each temporary that a tensor still refers to, and makes it a result. `zeroes`
-  /// keeps
-  /// state that was made in the trace defined if the run then fails.
+  /// keeps state that was made in the trace defined if the run then fails.
   std::vector<Binding> materialize_survivors(bool zeroes);
 
  protected:
   BufferId add(const Buffer& buffer);
-  /// A storage with no memory, for an external buffer.
-  std::shared_ptr<Storage> add_placeholder(Backend& backend, size_t bytes);
   /// Makes the buffer for a storage that is neither of this trace nor a constant.
   virtual BufferId capture(const std::shared_ptr<Storage>& storage);
 

@@ -1,36 +1,51 @@
 #include "compiler/packed_weights.h"
 
-#include <mutex>
 #include <vector>
+
+#include "core/locks.h"
 
 namespace tensel {
 
 /// Weak, so that a copy lives only as long as a plan uses it.
 struct PackedCopies {
-  std::vector<std::weak_ptr<const PackedCopy>> copies;
+  std::vector<std::weak_ptr<PackedCopy>> copies;
 };
 
-std::shared_ptr<const PackedCopy> packed_copy(Storage& storage, int64_t offset,
-                                              const Kernel& kernel, const Packing& packing) {
-  static std::mutex mutex;
-  const uint64_t version = storage.version;
-  {
-    const std::lock_guard lock(mutex);
+bool PackedCopy::catch_up(const Storage& storage, const Kernel& kernel) {
+  const uint64_t wanted = storage.version;
+  uint64_t held = version;
+  if (held == wanted) return true;
+  // No run is reading the old version, since none may overlap the write that outdated it.
+  if (held == kPacking || !version.compare_exchange_strong(held, kPacking)) return false;
+  kernel.pack(storage.data + offset, memory.data());
+  version = wanted;
+  return true;
+}
+
+std::shared_ptr<PackedCopy> packed_copy(Storage& storage, int64_t offset, const Kernel& kernel,
+                                        const Packing& packing) {
+  // Returns a current copy if there is one, and else shares `fresh`.
+  const auto find_or_share = [&](const std::shared_ptr<PackedCopy>& fresh) {
+    const std::lock_guard lock(cache_lock(&storage));
     if (storage.packed == nullptr) storage.packed = std::make_shared<PackedCopies>();
     std::erase_if(storage.packed->copies, [](const auto& copy) { return copy.expired(); });
     for (const auto& candidate : storage.packed->copies) {
-      std::shared_ptr<const PackedCopy> copy = candidate.lock();
-      if (copy && copy->offset == offset && copy->format == packing.format &&
-          copy->version == version)
+      std::shared_ptr<PackedCopy> copy = candidate.lock();
+      if (copy && copy->version == storage.version && copy->offset == offset &&
+          copy->format == packing.format)
         return copy;
     }
-  }
-  auto copy = std::make_shared<PackedCopy>(PackedCopy{
-      offset, packing.format, version, Memory(storage.backend->allocator(), packing.bytes)});
-  kernel.pack(storage.data + offset, copy->memory.data());
-  const std::lock_guard lock(mutex);
-  storage.packed->copies.push_back(copy);
-  return copy;
+    if (fresh != nullptr) storage.packed->copies.push_back(fresh);
+    return fresh;
+  };
+  if (std::shared_ptr<PackedCopy> copy = find_or_share(nullptr)) return copy;
+  const auto fresh = std::make_shared<PackedCopy>();
+  fresh->offset = offset;
+  fresh->format = packing.format;
+  fresh->memory = Memory(storage.backend->allocator(), packing.bytes);
+  fresh->catch_up(storage, kernel);
+  // Threads that started together all end up with the copy of the first.
+  return find_or_share(fresh);
 }
 
 }  // namespace tensel

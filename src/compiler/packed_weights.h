@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "backends/backend.h"
@@ -9,14 +10,20 @@ namespace tensel {
 
 /// A kernel's packed copy of an input, as of one version of its storage.
 struct PackedCopy {
-  int64_t offset;
+  /// Packs the current version over the old one, with no lock. False if another thread is at it.
+  bool catch_up(const Storage& storage, const Kernel& kernel);
+
+  static constexpr uint64_t kPacking = UINT64_MAX;
+  static constexpr uint64_t kEmpty = kPacking - 1;
+
+  int64_t offset = 0;
   Dims format;
-  uint64_t version;
+  std::atomic<uint64_t> version = kEmpty;
   Memory memory;
 };
 
 /// A current copy of the input at `offset`: one that another plan holds, or else a new one.
-std::shared_ptr<const PackedCopy> packed_copy(Storage& storage, int64_t offset,
-                                              const Kernel& kernel, const Packing& packing);
+std::shared_ptr<PackedCopy> packed_copy(Storage& storage, int64_t offset, const Kernel& kernel,
+                                        const Packing& packing);
 
 }  // namespace tensel

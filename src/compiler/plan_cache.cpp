@@ -1,18 +1,21 @@
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <exception>
-#include <mutex>
+#include <list>
 
 #include "compiler/backward_plan.h"
 #include "compiler/bound_plan.h"
 #include "compiler/function_tracer.h"
 #include "core/check.h"
+#include "core/locks.h"
+#include "core/published.h"
 #include "tensel/compile.h"
 
 namespace tensel {
-namespace {
 
 /// What is known of one signature.
-struct Entry {
+struct PlanEntry {
   /// Null if the last trace could not be used again.
   std::unique_ptr<const BoundPlan> plan;
   std::shared_ptr<const BackwardPlan> backward;
@@ -23,10 +26,26 @@ struct Entry {
   std::string obstacle;
   int failures = 0;
 
+  /// When it last took over from another entry as the one in use.
+  mutable std::atomic<uint64_t> last_use = 0;
+
   bool matches(std::span<const Tensor> inputs) const {
     return plan ? plan->recording().matches(inputs) : signature.matches_signature(inputs);
   }
 };
+
+/// The entries of a cache at one time.
+struct PlanTable {
+  PlanTable() = default;
+  explicit PlanTable(std::vector<std::shared_ptr<const PlanEntry>> newest_first)
+      : entries(std::move(newest_first)) {}
+
+  std::vector<std::shared_ptr<const PlanEntry>> entries;
+  /// The entry that was used last. A run of calls with one signature writes nothing.
+  mutable std::atomic<size_t> recent = 0;
+};
+
+namespace {
 
 /// State that is made on the first calls settles; a function that never does runs eagerly.
 constexpr int kMaxFailures = 3;
@@ -48,41 +67,55 @@ void mark_stable_buffers(FunctionTracer& tracer) {
   }
 }
 
-constinit thread_local std::vector<Tensor>* spare_results = nullptr;
+/// Vectors that keep their capacity between calls, one for each level of nesting.
+struct SpareResults {
+  std::array<std::vector<Tensor>, 4> vectors;
+  size_t depth = 0;
+};
+constinit thread_local SpareResults* spare_results = nullptr;
 
 }  // namespace
 
-struct PlanCache::State {
+struct [[gnu::visibility("hidden")]] PlanCache::State {
   CompileOptions options;
-  std::mutex mutex;
-  /// The most recently used comes first.
-  std::vector<std::shared_ptr<const Entry>> entries;
-  int64_t trace_count = 0;
+  Published<PlanTable> table;
+  std::atomic<uint64_t> clock = 0;
+  std::atomic<int64_t> trace_count = 0;
 
-  std::shared_ptr<const Entry> find(std::span<const Tensor> inputs) {
-    const std::lock_guard lock(mutex);
-    const auto found =
-        std::ranges::find_if(entries, [&](const auto& entry) { return entry->matches(inputs); });
-    if (found == entries.end()) return nullptr;
-    std::rotate(entries.begin(), found, found + 1);
-    return entries.front();
+  /// Null if no entry matches.
+  const std::shared_ptr<const PlanEntry>* find(const PlanTable& in,
+                                               std::span<const Tensor> inputs) {
+    const size_t recent = in.recent.load(std::memory_order_relaxed);
+    if (!in.entries.empty() && in.entries[recent]->matches(inputs)) return &in.entries[recent];
+    for (size_t i = 0; i < in.entries.size(); ++i) {
+      if (i == recent || !in.entries[i]->matches(inputs)) continue;
+      in.recent.store(i, std::memory_order_relaxed);
+      in.entries[i]->last_use.store(++clock, std::memory_order_relaxed);
+      return &in.entries[i];
+    }
+    return nullptr;
   }
 
-  void insert(std::shared_ptr<const Entry> entry, const std::shared_ptr<const Entry>& replaced) {
+  void insert(const std::shared_ptr<const PlanEntry>& entry,
+              const std::shared_ptr<const PlanEntry>& replaced) {
     // Freed after the lock is released, since that may run a user's deleters.
-    std::shared_ptr<const Entry> evicted;
-    const std::lock_guard lock(mutex);
+    std::list<PlanTable> retired;
+    const std::lock_guard lock(cache_lock(this));
+    std::vector<std::shared_ptr<const PlanEntry>> entries = table.latest().entries;
     std::erase(entries, replaced);
-    entries.insert(entries.begin(), std::move(entry));
+    if (entries.size() == options.max_plans) {
+      entries.erase(std::ranges::min_element(
+          entries, {}, [](const auto& other) { return other->last_use.load(); }));
+    }
+    entry->last_use = ++clock;
+    entries.insert(entries.begin(), entry);
+    retired = table.replace(std::move(entries));
     ++trace_count;
-    if (entries.size() <= options.max_plans) return;
-    evicted = std::move(entries.back());
-    entries.pop_back();
   }
 
   int64_t trace_and_run(Body body, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
-                        const std::shared_ptr<const Entry>& earlier) {
-    auto entry = std::make_shared<Entry>();
+                        const std::shared_ptr<const PlanEntry>& earlier) {
+    auto entry = std::make_shared<PlanEntry>();
     FunctionTracer tracer(inputs);
     std::exception_ptr failure;
     try {
@@ -120,9 +153,8 @@ struct PlanCache::State {
           is_aliased ? "it writes to memory that two of its tensors share" : tracer.obstacle();
       entry->failures = earlier != nullptr ? earlier->failures + 1 : 1;
     }
-    const int64_t tag = entry->tag;
-    insert(std::move(entry), earlier);
-    return tag;
+    insert(entry, earlier);
+    return entry->tag;
   }
 };
 
@@ -134,47 +166,55 @@ PlanCache::PlanCache(const CompileOptions& options) : state_(std::make_shared<St
 int64_t PlanCache::call(Body body, std::span<const Tensor> inputs,
                         std::vector<Tensor>& outputs) const {
   if (is_tracing()) return body(inputs, outputs);
-  const std::shared_ptr<const Entry> entry = state_->find(inputs);
+  std::shared_ptr<const PlanEntry> entry;
+  {
+    const auto table = state_->table.read();
+    if (const std::shared_ptr<const PlanEntry>* found = state_->find(*table, inputs)) {
+      const PlanEntry& known = **found;
+      if (known.plan != nullptr && !has_aliasing(known.plan->recording(), inputs, false)) {
+        run_plan(*known.plan, known.backward.get(), inputs, outputs, nullptr);
+        return known.tag;
+      }
+      entry = *found;
+    }
+  }
   if (entry == nullptr || (entry->plan == nullptr && entry->failures < kMaxFailures))
     return state_->trace_and_run(body, inputs, outputs, entry);
-  if (entry->plan == nullptr || has_aliasing(entry->plan->recording(), inputs, false))
-    return body(inputs, outputs);
-  run_plan(*entry->plan, entry->backward.get(), inputs, outputs, nullptr);
-  return entry->tag;
+  return body(inputs, outputs);
 }
 
 Plan PlanCache::plan() const {
-  const std::lock_guard lock(state_->mutex);
-  require<ValueError>(!state_->entries.empty(),
+  const auto table = state_->table.read();
+  require<ValueError>(!table->entries.empty(),
                       "plan: the function has no plan until it has been called");
-  const Entry& entry = *state_->entries.front();
+  const PlanEntry& entry = *table->entries[table->recent];
   require<ValueError>(entry.plan != nullptr,
                       "plan: the last call left no plan that can be used again, because {}",
                       entry.obstacle);
   return Plan(entry.plan->executable());
 }
 
-int64_t PlanCache::trace_count() const {
-  const std::lock_guard lock(state_->mutex);
-  return state_->trace_count;
-}
+int64_t PlanCache::trace_count() const { return state_->trace_count; }
 
 detail::ResultBuffer::ResultBuffer() {
-  if (spare_results != nullptr) {
-    tensors.swap(*spare_results);
-    return;
+  if (spare_results == nullptr) {
+    // After the thread's locals are gone, the pointer stays null and buffers are not reused.
+    thread_local struct Owner {
+      Owner() { spare_results = &spare; }
+      ~Owner() { spare_results = nullptr; }
+      SpareResults spare;
+    } owner;
   }
-  // After the thread's locals are gone, the pointer stays null and buffers are not reused.
-  thread_local struct Spare {
-    Spare() { spare_results = &tensors; }
-    ~Spare() { spare_results = nullptr; }
-    std::vector<Tensor> tensors;
-  } spare;
+  SpareResults* spare = spare_results;
+  if (spare != nullptr && spare->depth++ < spare->vectors.size())
+    tensors.swap(spare->vectors[spare->depth - 1]);
 }
 
 detail::ResultBuffer::~ResultBuffer() {
   tensors.clear();
-  if (spare_results != nullptr) tensors.swap(*spare_results);
+  SpareResults* spare = spare_results;
+  if (spare != nullptr && --spare->depth < spare->vectors.size())
+    tensors.swap(spare->vectors[spare->depth]);
 }
 
 }  // namespace tensel

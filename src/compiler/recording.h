@@ -83,6 +83,7 @@ struct Recording {
   std::vector<TensorGuard> tensors;
   std::vector<SettingUse> settings;
   std::vector<GradSlot> slots;
+  RandomUse random;
   /// Storages whose packed copies would go stale if their memory were exposed.
   std::vector<const Storage*> stable;
 

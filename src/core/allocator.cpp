@@ -9,8 +9,8 @@
 #include <mutex>
 #include <utility>
 
-#include "core/arithmetic.h"
 #include "core/check.h"
+#include "core/locks.h"
 
 #if defined(__SANITIZE_ADDRESS__)
 #include <sanitizer/asan_interface.h>
@@ -53,39 +53,43 @@ class PooledAllocator final : public Allocator {
 
   void* allocate(size_t bytes) override {
     if (bytes > kMaxBytes) return nullptr;
-    const std::lock_guard lock(mutex_);
-    SizeClass& size_class = class_of(bytes);
+    const auto [number, block_bytes] = class_of(bytes);
+    std::unique_lock lock(allocator_lock());
+    SizeClass& size_class = classes_[number];
     size_class.last_use = ++clock_;
-    void* memory =
-        size_class.free != nullptr ? pop(size_class) : upstream_->allocate(size_class.bytes);
-    if (memory == nullptr) {
-      evict_down_to(0);
-      memory = upstream_->allocate(size_class.bytes);
+    void* memory = nullptr;
+    if (size_class.free != nullptr) {
+      memory = pop(size_class);
+    } else {
+      lock.unlock();
+      memory = allocate_upstream(block_bytes);
       if (memory == nullptr) return nullptr;
+      lock.lock();
     }
-    used_bytes_ += size_class.bytes;
+    used_bytes_ += block_bytes;
     peak_bytes_ = std::max(peak_bytes_, used_bytes_);
-    ASAN_POISON_MEMORY_REGION(memory, size_class.bytes);
+    ASAN_POISON_MEMORY_REGION(memory, block_bytes);
     ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
   }
 
   void deallocate(void* memory, size_t bytes) noexcept override {
-    const std::lock_guard lock(mutex_);
-    SizeClass& size_class = class_of(bytes);
+    const auto [number, block_bytes] = class_of(bytes);
     // The link stays readable, since the leak checker follows it.
-    ASAN_POISON_MEMORY_REGION(memory, size_class.bytes);
+    ASAN_POISON_MEMORY_REGION(memory, block_bytes);
     ASAN_UNPOISON_MEMORY_REGION(memory, sizeof(FreeBlock));
-    size_class.free = new (memory) FreeBlock{size_class.free};
-    used_bytes_ -= size_class.bytes;
-    idle_bytes_ += size_class.bytes;
-    evict_down_to(2 * peak_bytes_);
+    std::unique_lock lock(allocator_lock());
+    SizeClass& size_class = classes_[number];
+    size_class.free = new (memory) FreeBlock{size_class.free, block_bytes};
+    used_bytes_ -= block_bytes;
+    idle_bytes_ += block_bytes;
+    evict_down_to(2 * peak_bytes_, std::move(lock));
   }
 
   void trim() override {
-    const std::lock_guard lock(mutex_);
-    evict_down_to(0);
+    std::unique_lock lock(allocator_lock());
     peak_bytes_ = used_bytes_;
+    evict_down_to(0, std::move(lock));
   }
 
  private:
@@ -93,39 +97,51 @@ class PooledAllocator final : public Allocator {
 
   struct FreeBlock {
     FreeBlock* next;
+    size_t bytes;
   };
   struct SizeClass {
-    size_t bytes = 0;
     FreeBlock* free = nullptr;
     uint64_t last_use = 0;
   };
 
-  SizeClass& class_of(size_t bytes) {
+  /// The number of the smallest class that holds `bytes`, and the size of its blocks.
+  static std::pair<size_t, size_t> class_of(size_t bytes) {
     const size_t last = std::max(bytes, kAlignment) - 1;
     const size_t shift = std::bit_width(last) - 3;
-    SizeClass& size_class = classes_[shift * 4 + (last >> shift) - 4];
-    size_class.bytes = ((last >> shift) + 1) << shift;
-    return size_class;
+    return {shift * 4 + (last >> shift) - 4, ((last >> shift) + 1) << shift};
   }
 
-  void* pop(SizeClass& size_class) {
-    ASAN_UNPOISON_MEMORY_REGION(size_class.free, size_class.bytes);
-    idle_bytes_ -= size_class.bytes;
+  FreeBlock* pop(SizeClass& size_class) {
+    idle_bytes_ -= size_class.free->bytes;
     return std::exchange(size_class.free, size_class.free->next);
   }
 
+  // The upstream allocator may be slow, and may be another pool, so it is called with no lock.
+
+  void* allocate_upstream(size_t bytes) {
+    if (void* memory = upstream_->allocate(bytes)) return memory;
+    evict_down_to(0, std::unique_lock(allocator_lock()));
+    return upstream_->allocate(bytes);
+  }
+
   /// Frees idle blocks, starting with the size that was asked for longest ago.
-  void evict_down_to(size_t limit) {
+  void evict_down_to(size_t limit, std::unique_lock<std::mutex> lock) {
+    FreeBlock* evicted = nullptr;
     while (idle_bytes_ > limit) {
-      SizeClass& stalest = *std::ranges::min_element(classes_, {}, [](const SizeClass& size_class) {
-        return size_class.free != nullptr ? size_class.last_use : UINT64_MAX;
-      });
-      upstream_->deallocate(pop(stalest), stalest.bytes);
+      FreeBlock* block = pop(*std::ranges::min_element(classes_, {}, [](const SizeClass& sizes) {
+        return sizes.free != nullptr ? sizes.last_use : UINT64_MAX;
+      }));
+      block->next = std::exchange(evicted, block);
+    }
+    lock.unlock();
+    while (evicted != nullptr) {
+      FreeBlock* block = std::exchange(evicted, evicted->next);
+      ASAN_UNPOISON_MEMORY_REGION(block, block->bytes);
+      upstream_->deallocate(block, block->bytes);
     }
   }
 
   std::shared_ptr<Allocator> upstream_;
-  std::mutex mutex_;
   std::array<SizeClass, 256> classes_;
   uint64_t clock_ = 0;
   size_t used_bytes_ = 0;
@@ -139,6 +155,7 @@ std::shared_ptr<Allocator>& current_allocator() {
       new std::shared_ptr<Allocator>(pooled_allocator(system_allocator()));
   return *allocator;
 }
+TENSEL_CALL_AT_LOAD(current_allocator);
 
 }  // namespace
 

@@ -4,6 +4,8 @@
 
 namespace tensel {
 
+inline constexpr int kMaxThreads = 1024;
+
 /// Changes whenever kernels that were prepared earlier no longer fit the process's settings.
 uint64_t kernel_epoch();
 void invalidate_kernels();

@@ -1,6 +1,7 @@
 #include "tensel/onnx/model.h"
 
 #include <algorithm>
+#include <cstring>
 #include <unordered_map>
 
 #include "formats/file.h"
@@ -9,6 +10,7 @@
 #include "onnx/source.h"
 #include "onnx/wire/writer.h"
 #include "ops/tensor_impl.h"
+#include "ops/tracer.h"
 #include "tensel/autodiff.h"
 
 namespace tensel::onnx {
@@ -109,13 +111,37 @@ void run_plan(const Model& model, const Source& source, const std::vector<size_t
               std::vector<Tensor>& outputs) {
   const auto body = [&](std::span<const Tensor> traced, std::vector<Tensor>& results) {
     Arguments arguments{{traced.begin(), traced.end()}, overridden};
-    for (const Tensor& result :
-         as_tensors(source, interpret(model, source, std::move(arguments), false)))
-      results.push_back(result.contiguous());
+    results = as_tensors(source, interpret(model, source, std::move(arguments), false));
+    std::ranges::for_each(results, make_private);
     return int64_t{0};
   };
   plans.call(body, inputs, outputs);
-  for (Tensor& output : outputs) make_private(output);
+}
+
+void require_room(const ValueInfo& declared, const Tensor& result, const Tensor& output) {
+  const std::string& name = declared.name;
+  require<ValueError>(result.defined(), "onnx: the optional output '{}' is absent, so use run",
+                      name);
+  require<ValueError>(output.defined() && output.is_writable(),
+                      "onnx: output '{}' needs a writable tensor", name);
+  require<TypeError>(output.dtype() == result.dtype(), "onnx: output '{}' is {}, got room for {}",
+                     name, result.dtype(), output.dtype());
+  require<ShapeError>(output.shape() == result.shape(),
+                      "onnx: output '{}' has shape {}, got room for {}", name, result.shape(),
+                      output.shape());
+}
+
+/// Between blocks of the host's memory, this needs no kernel and so no cache.
+void deliver(const Tensor& result, const Tensor& output) {
+  if (is_tracing() || !output.is_contiguous() || output.device() != Device() ||
+      result.device() != Device()) {
+    const NoGrad no_grad;
+    output.copy_(result);
+  } else if (const int64_t bytes = result.numel() * layout_of(result).element_bytes(); bytes > 0) {
+    require_value(*impl_of(output).storage);
+    std::memcpy(impl_of(output).data(), impl_of(result).data(), static_cast<size_t>(bytes));
+    impl_of(output).storage->mark_written();
+  }
 }
 
 std::vector<Value> infer(const Model& model, const Source& source, Arguments arguments) {
@@ -198,6 +224,20 @@ void Model::run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) co
     outputs = as_tensors(*source_, infer(*this, *source_, in_order(*source_, inputs)));
   }
 }
+
+void Model::run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
+  if (outputs.size() != source_->outputs.size()) {
+    fail<ValueError>("onnx: the model gives {} outputs ({}), got room for {}",
+                     source_->outputs.size(), list_names(source_->outputs), outputs.size());
+  }
+  tensel::detail::ResultBuffer results;
+  run(inputs, results.tensors);
+  for (size_t i = 0; i < outputs.size(); ++i)
+    require_room(source_->outputs[i], results.tensors[i], outputs[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) deliver(results.tensors[i], outputs[i]);
+}
+
+bool Model::is_one_plan() const { return source_->prepared().plans.has_value(); }
 
 std::vector<Value> Model::run_values(const NamedValues& inputs) const {
   return infer(*this, *source_, by_name(*source_, inputs));

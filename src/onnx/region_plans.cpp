@@ -1,7 +1,9 @@
 #include "onnx/region_plans.h"
 
 #include <algorithm>
+#include <mutex>
 
+#include "core/locks.h"
 #include "onnx/interpreter.h"
 #include "tensel/compile.h"
 
@@ -50,11 +52,13 @@ struct RegionPlans::Entry {
 };
 
 std::shared_ptr<RegionPlans::Entry> RegionPlans::find(std::string key) {
-  const std::lock_guard lock(mutex_);
+  // Freed after the lock is released.
+  decltype(entries_) evicted;
+  const std::lock_guard lock(cache_lock(this));
   const auto found =
       std::ranges::find_if(entries_, [&](const auto& pair) { return pair.first == key; });
   if (found == entries_.end()) {
-    if (entries_.size() == kMaxEntries) entries_.pop_back();
+    if (entries_.size() == kMaxEntries) evicted.splice(evicted.end(), entries_, --entries_.end());
     entries_.emplace_front(std::move(key), nullptr);
     return nullptr;
   }

@@ -2,7 +2,6 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -34,7 +33,6 @@ class RegionPlans {
   /// Null if the key is new.
   std::shared_ptr<Entry> find(std::string key);
 
-  std::mutex mutex_;
   /// The most recently used comes first.
   std::list<std::pair<std::string, std::shared_ptr<Entry>>> entries_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/locks.h"
 #include "tensel/onnx/model.h"
 
 namespace tensel::onnx {
@@ -42,6 +43,7 @@ const std::vector<Operator>& all_operators() {
   }();
   return rows;
 }
+TENSEL_CALL_AT_LOAD(all_operators);
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "core/locks.h"
 #include "formats/file.h"
 #include "onnx/passes.h"
 #include "onnx/signature.h"
@@ -11,7 +12,7 @@
 namespace tensel::onnx {
 namespace {
 
-bool is_one_plan(const Program& program) {
+bool is_one_region(const Program& program) {
   const std::vector<Region>& regions = program.main.regions;
   if (regions.size() != 1) return regions.empty();
   const auto decides = [&](Slot slot) { return program.slots[slot].decides; };
@@ -70,21 +71,24 @@ Prepared Model::Source::prepare(const std::vector<size_t>& overridden) const {
   fold_constant_steps(own);
   recognize_patterns(own);
   schedule(own);
-  if (is_one_plan(own) && std::ranges::all_of(inputs, is_plain_tensor) &&
+  if (is_one_region(own) && std::ranges::all_of(inputs, is_plain_tensor) &&
       std::ranges::all_of(outputs, is_plain_tensor))
     result.plans.emplace();
   return result;
 }
 
 const Prepared& Model::Source::prepared(const std::vector<size_t>& overridden) const {
-  std::unique_lock lock(mutex_);
-  const auto found = prepared_.find(overridden);
-  if (found != prepared_.end()) return found->second;
-  // Long operations let Python's other threads run, and one of those may want this lock.
-  lock.unlock();
+  if (const Prepared* usual = usual_; usual != nullptr && overridden.empty()) return *usual;
+  {
+    const std::lock_guard lock(cache_lock(this));
+    const auto found = prepared_.find(overridden);
+    if (found != prepared_.end()) return found->second;
+  }
   Prepared fresh = prepare(overridden);
-  lock.lock();
-  return prepared_.emplace(overridden, std::move(fresh)).first->second;
+  const std::lock_guard lock(cache_lock(this));
+  const Prepared& kept = prepared_.try_emplace(overridden, std::move(fresh)).first->second;
+  if (overridden.empty()) usual_ = &kept;
+  return kept;
 }
 
 Model load(const std::string& path, const LoadOptions& options) {

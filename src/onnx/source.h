@@ -1,8 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "onnx/program.h"
@@ -39,8 +39,9 @@ struct Model::Source {
 
   std::vector<Slot> input_slots_;
   std::vector<Slot> overridable_slots_;
-  mutable std::mutex mutex_;
   mutable std::map<std::vector<size_t>, Prepared> prepared_;
+  /// The entry for no overridden input, which is read with no lock.
+  mutable std::atomic<const Prepared*> usual_ = nullptr;
 };
 
 }  // namespace tensel::onnx

@@ -148,7 +148,7 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
         mask.dtype() == bool_ ? where(mask, 0.0, -std::numeric_limits<double>::infinity()) : mask;
     inputs.push_back(broadcast_to(added.to(inputs[0].dtype()), scores));
   }
-  if (options.dropout_p > 0) inputs.push_back(next_random_key().to(query.device()));
+  if (options.dropout_p > 0) inputs.push_back(next_random_key(query.device()));
   const double scale = options.scale.value_or(
       1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1))));
   const prim::Attention attention{

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_map>
 
+#include "core/float_mode.h"
 #include "core/runtime.h"
 #include "ops/tensor_impl.h"
 #include "ops/tracer.h"
@@ -61,6 +62,7 @@ bool PreparedCall::is_for(const Backend& backend, const Primitive& primitive,
 }
 
 void PreparedCall::run(std::span<const Tensor> inputs, std::span<const Tensor> outputs) {
+  const KernelFloatMode float_mode;
   if (kernel_ == nullptr) {
     if (std::ranges::all_of(outputs_, [](const Layout& output) { return output.numel() == 0; }))
       return;

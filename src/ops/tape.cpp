@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "core/check.h"
+#include "core/sole_owner.h"
 #include "ops/saved_values.h"
 #include "ops/tracer.h"
 #include "tensel/grad_mode.h"
@@ -13,14 +15,33 @@ namespace {
 
 constinit thread_local bool grad_mode = true;
 
-void release_edges(Record& record, std::vector<std::shared_ptr<Record>>& pending) {
-  const auto release = [&](Edge& edge) {
-    if (edge.record.use_count() == 1) pending.push_back(std::move(edge.record));
-    edge = {};
-  };
-  for (Edge& edge : record.edges) release(edge);
-  for (SavedTensor& saved : record.saved) release(saved.history);
-}
+/// Records that are about to be freed. They are linked through their first edges, since freeing
+/// must neither recurse nor allocate.
+class DoomedRecords {
+ public:
+  /// Empties the record's edges, and keeps the records that only they held.
+  void take_from(Record& record) {
+    for (Edge& edge : record.edges) add(std::move(edge.record));
+    for (SavedTensor& saved : record.saved) add(std::move(saved.history.record));
+  }
+
+  /// Null at the end.
+  std::shared_ptr<Record> pop() {
+    std::shared_ptr<Record> record = std::move(top_);
+    if (record != nullptr) top_ = std::move(record->edges[0].record);
+    return record;
+  }
+
+ private:
+  void add(std::shared_ptr<Record> record) {
+    while (is_sole_owner(record) && !record->edges.empty()) {
+      std::shared_ptr<Record> next = std::exchange(record->edges[0].record, std::move(top_));
+      top_ = std::exchange(record, std::move(next));
+    }
+  }
+
+  std::shared_ptr<Record> top_;
+};
 
 }  // namespace
 
@@ -35,13 +56,9 @@ uint64_t next_sequence() {
 Record::Record() : sequence(next_sequence()) {}
 
 Record::~Record() {
-  std::vector<std::shared_ptr<Record>> pending;
-  release_edges(*this, pending);
-  while (!pending.empty()) {
-    const std::shared_ptr<Record> last_owner = std::move(pending.back());
-    pending.pop_back();
-    release_edges(*last_owner, pending);
-  }
+  DoomedRecords doomed;
+  doomed.take_from(*this);
+  while (const std::shared_ptr<Record> record = doomed.pop()) doomed.take_from(*record);
 }
 
 Tensor BackwardStep::saved(size_t index) const {

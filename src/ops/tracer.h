@@ -11,6 +11,15 @@
 
 namespace tensel {
 
+/// What a traced function does with the random generator. Each call of its plan works on a copy of
+/// the state, so that calls on many threads draw different numbers.
+struct TracedGenerator {
+  /// A placeholder; undefined if the function does not use the generator.
+  Tensor state;
+  int64_t draws = 0;
+  bool is_set = false;
+};
+
 /// Receives all that a traced function does, and all state outside it that it depends on.
 class Tracer {
  public:
@@ -20,6 +29,10 @@ class Tracer {
 
   /// A storage with no memory yet.
   virtual std::shared_ptr<Storage> add_buffer(Backend& backend, size_t bytes) = 0;
+  /// The same, for memory that each call will supply.
+  virtual std::shared_ptr<Storage> add_placeholder(Backend& backend, size_t bytes) {
+    return add_buffer(backend, bytes);
+  }
   /// Stands for running a kernel.
   virtual void add_node(const Primitive& primitive, std::span<const Tensor> inputs,
                         std::span<const Tensor> outputs) = 0;
@@ -40,6 +53,11 @@ class Tracer {
   virtual void on_setting_access(const Cell& /*cell*/, bool /*is_write*/) {}
   /// Something happens that no plan could repeat.
   virtual void on_unrepeatable(std::string_view /*what*/) {}
+
+  TracedGenerator& generator() { return generator_; }
+
+ private:
+  TracedGenerator generator_;
 };
 
 namespace detail {

@@ -68,9 +68,15 @@ class TENSEL_API Model : public nn::Module {
   // with nothing.
 
   std::vector<Tensor> run(const StateDict& inputs) const;
-  /// Takes the inputs in their order and fills `outputs`, so that a warm call allocates little.
+  /// Takes the inputs in their order and fills `outputs`, whose earlier tensors a warm call reuses
+  /// unless someone else holds them.
   void run(std::span<const Tensor> inputs, std::vector<Tensor>& outputs) const;
+  /// Writes the results into `outputs`, which must have their shapes and dtypes. An output may also
+  /// be an input, as a state is. A call that fails writes nothing.
+  void run_into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
   std::vector<Value> run_values(const NamedValues& inputs) const;
+  /// False if it takes or gives sequences or optionals, or its shapes or branches depend on data.
+  bool is_one_plan() const;
   /// The plan of the last `run`. A ValueError if the model does not run as one plan.
   Plan plan() const;
 

@@ -4,6 +4,7 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/kernels.h"
 #include "core/check.h"
+#include "core/locks.h"
 
 namespace tensel {
 namespace cpu {
@@ -71,5 +72,6 @@ Backend& cpu_backend() {
   static auto* const backend = new cpu::CpuBackend;
   return *backend;
 }
+TENSEL_CALL_AT_LOAD(cpu_backend);
 
 }  // namespace tensel

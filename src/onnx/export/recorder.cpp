@@ -6,6 +6,7 @@
 
 #include "backends/backend.h"
 #include "core/check.h"
+#include "core/locks.h"
 #include "onnx/export/translate.h"
 #include "tensel/autodiff.h"
 
@@ -20,6 +21,7 @@ const Tracer* ended_trace() {
   static const auto* const tracer = new Recorder(0, false);
   return tracer;
 }
+TENSEL_CALL_AT_LOAD(ended_trace);
 
 }  // namespace
 

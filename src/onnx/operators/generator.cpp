@@ -1,10 +1,10 @@
 // Tensors made from a few numbers, and random ones.
 
 #include <bit>
-#include <mutex>
 
 #include "composed/common.h"
 #include "onnx/operators/arguments.h"
+#include "tensel/ops/generator.h"
 
 namespace tensel::onnx {
 namespace {
@@ -50,17 +50,8 @@ void eye_like(Context& context) {
 void set_drawn(Context& context, FunctionRef<Tensor()> draw) {
   if (!context.has_attribute("seed")) return context.set_output(draw());
   const int64_t seed = std::bit_cast<uint32_t>(context.float_attribute("seed"));
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  const Tensor earlier = get_rng_state();
-  manual_seed(seed);
-  try {
-    context.set_output(draw());
-  } catch (...) {
-    set_rng_state(earlier);
-    throw;
-  }
-  set_rng_state(earlier);
+  const GeneratorScope generator(tensor({seed, int64_t{0}}));
+  context.set_output(draw());
 }
 
 /// What a random operator makes: like its input if it has one, else by its attributes.
