@@ -18,7 +18,11 @@ if(BUILD_SHARED_LIBS)
 else()
   set(packages ${tensel_installed_packages})
   list(JOIN tensel_installed_modules " " pc_requires)
-  set(pc_libs -pthread)
+  # A C program needs the C++ run time too.
+  set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER runtime INCLUDE REGEX [[^(stdc\+\+|c\+\+|m)$]])
+  list(JOIN runtime " -l" runtime)
+  set(pc_libs "-pthread -l${runtime}")
 endif()
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tensel)

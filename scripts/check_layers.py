@@ -22,6 +22,7 @@ LAYERS = {
     "data": "",
     "formats": "",
     "onnx": "",
+    "c": "",
     "clients": "tensel",
 }
 CLIENTS = ("bench", "cli", "examples", "mpi", "python")

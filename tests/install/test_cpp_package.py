@@ -84,6 +84,8 @@ def test_shared_library_exports_only_the_public_api(shared_prefix, run):
     public_words = set(re.findall(r"\w+", headers))
 
     def is_public(symbol):
+        if symbol.startswith("tensel_"):
+            return symbol in public_words
         name = re.search(r"(?:^| )tensel((?:::~?\w+)+)", symbol.split("(")[0].split("<")[0])
         return name is not None and public_words.issuperset(re.findall(r"\w+", name[1]))
 
