@@ -14,6 +14,8 @@
 namespace tensel {
 namespace {
 
+constexpr const char* kOpenFiles = "/proc/thread-self/fd/";
+
 /// `action` completes "cannot ...". The reason comes from errno.
 void require_success(bool success, const char* action) {
   if (!success) fail<FileError>("cannot {}: {}", action, std::generic_category().message(errno));
@@ -63,15 +65,38 @@ std::string follow_links(std::string path) {
   fail<FileError>("there are too many levels of symbolic links");
 }
 
-/// Creates a file of an unused name in `folder`, and stores the name in `path`.
-int create_temporary(const std::string& folder, mode_t mode, std::string& path) {
+/// Offers `create` temporary names in `folder` until it succeeds, and returns that name.
+std::string take_unused_name(const std::string& folder, FunctionRef<bool(const char*)> create) {
   static std::atomic<uint64_t> counter = 0;
   while (true) {
-    path = fmt::format("{}.tensel-{}-{}.tmp", folder, ::getpid(), counter++);
-    const int number = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (number >= 0) return number;
+    std::string path = fmt::format("{}.tensel-{}-{}.tmp", folder, ::getpid(), counter++);
+    if (create(path.c_str())) return path;
     require_success(errno == EEXIST || errno == EINTR, "create a file in its folder");
   }
+}
+
+/// Creates a file in `folder`. Where the system allows, it has no name, so that it vanishes with a
+/// killed process. Otherwise its name goes to `path`.
+int create_temporary(const std::string& folder, mode_t mode, std::string& path) {
+  int number = -1;
+#ifdef O_TMPFILE
+  if (::access(kOpenFiles, X_OK) == 0)
+    number = ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+#endif
+  if (number >= 0) return number;
+  path = take_unused_name(folder, [&](const char* name) {
+    number = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    return number >= 0;
+  });
+  return number;
+}
+
+/// A file with no name cannot replace another directly.
+std::string give_name(const Descriptor& file, const std::string& folder) {
+  const std::string link = kOpenFiles + std::to_string(file.get());
+  return take_unused_name(folder, [&](const char* name) {
+    return ::linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  });
 }
 
 void write_all(const Descriptor& file, std::string_view bytes) {
@@ -129,9 +154,10 @@ void replace_file(const std::string& path, FunctionRef<void(WriteBytes)> fill) {
     fill([&](std::string_view bytes) { write_all(file, bytes); });
     if (replacing) copy_permissions(file, earlier);
     require_success(::fsync(file.get()) == 0, "write");
+    if (temporary.empty()) temporary = give_name(file, folder);
     require_success(::rename(temporary.c_str(), target.c_str()) == 0, "put the new file in place");
   } catch (...) {
-    ::unlink(temporary.c_str());
+    if (!temporary.empty()) ::unlink(temporary.c_str());
     throw;
   }
   // Makes the new name durable. Not every file system can, and the file is whole either way.

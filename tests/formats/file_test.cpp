@@ -1,7 +1,9 @@
 #include "formats/file.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -53,6 +55,22 @@ TEST_F(ReplaceFile, AFailedWriteLeavesTheEarlierFileAndNoOther) {
   EXPECT_THROW(npy::save(zeros({1000}), path), FileError);
   setrlimit(RLIMIT_FSIZE, &earlier);
   std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(content(), "old");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(ReplaceFile, AKilledSaveLeavesTheEarlierFileAndNoOther) {
+  const int probe = open(folder.c_str(), O_WRONLY | O_TMPFILE, 0600);
+  if (probe < 0) GTEST_SKIP() << "this file system has no unnamed files";
+  close(probe);
+  write("old");
+  const auto save_and_die = [&] {
+    replace_file(path, [](WriteBytes append) {
+      append("half");
+      std::raise(SIGKILL);
+    });
+  };
+  EXPECT_EXIT(save_and_die(), testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(content(), "old");
   EXPECT_EQ(file_count(), 1);
 }
