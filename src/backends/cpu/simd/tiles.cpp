@@ -23,7 +23,7 @@ constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 /// Takes the line from other cores' caches at once, where a plain prefetch would only share it.
 HWY_INLINE void prefetch_for_writing(const void* address) {
 #if HWY_ARCH_X86_64
-  asm volatile("prefetchw %a0" : : "p"(address));
+  asm volatile("prefetchw %0" : : "m"(*static_cast<const char*>(address)));
 #else
   __builtin_prefetch(address, 1);
 #endif
