@@ -1,6 +1,8 @@
 #include "tensel/nn/module.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <ostream>
 #include <unordered_set>
 
@@ -39,6 +41,8 @@ struct Module::State {
   std::string type_name;
   std::string settings;
   std::vector<Entry> entries = {};
+  /// By name, since a loaded model may have very many entries.
+  std::map<std::string, ptrdiff_t, std::less<>> positions = {};
   Setting training{1};
   Revision revision = {};
   /// Assigning to an owner goes on to assign to its members. Each such assignment is announced
@@ -50,7 +54,25 @@ struct Module::State {
     return entries;
   }
 
-  auto position_of(std::string_view name) { return std::ranges::find(entries, name, &Entry::name); }
+  ptrdiff_t index_of(std::string_view name) const {
+    const auto found = positions.find(name);
+    return found != positions.end() ? found->second : std::ssize(entries);
+  }
+  auto position_of(std::string_view name) { return entries.begin() + index_of(name); }
+
+  void append(Entry entry) {
+    // Room comes first, so that a failed allocation changes nothing.
+    entries.reserve(std::bit_ceil(entries.size() + 1));
+    positions.emplace(entry.name, std::ssize(entries));
+    entries.push_back(std::move(entry));
+  }
+
+  void erase(std::vector<Entry>::iterator position) {
+    const ptrdiff_t index = position - entries.begin();
+    positions.erase(position->name);
+    for (auto& [name, later] : positions) later -= later > index ? 1 : 0;
+    entries.erase(position);
+  }
 
   void before_dropping(const Entry& entry) const {
     require<ValueError>(!entry.pinned,
@@ -77,7 +99,7 @@ struct Module::State {
     }
     const auto position = position_of(entry.name);
     if (position == entries.end()) {
-      entries.push_back(std::move(entry));
+      append(std::move(entry));
     } else {
       if (position->holds_same(entry)) return;
       before_dropping(*position);
@@ -87,9 +109,8 @@ struct Module::State {
   }
 
   const Entry* find(std::string_view path, Kind kind) const {
-    for (const Entry& entry : read()) {
-      if (entry.kind == kind && entry.name == path) return &entry;
-    }
+    const auto own = read().begin() + index_of(path);
+    if (own != entries.end() && own->kind == kind) return &*own;
     for (const Entry& entry : entries) {
       if (!entry.child || !path.starts_with(entry.name + '.')) continue;
       if (const Entry* found =
@@ -236,7 +257,7 @@ bool Module::remove(std::string_view name) const {
   const auto position = state_->position_of(name);
   if (position == state_->entries.end()) return false;
   state_->before_dropping(*position);
-  state_->entries.erase(position);
+  state_->erase(position);
   state_->revision.advance();
   return true;
 }
