@@ -1,6 +1,7 @@
 #include "tensel/formats/safetensors.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 #include <unordered_set>
 
 #include "formats/array_bytes.h"
@@ -77,6 +78,13 @@ class HeaderReader final : public Json::json_sax_t {
 
   bool end_array() override { return end_object(); }
   bool end_object() override {
+    if (depth_ == 2 && !in_metadata()) {
+      const Record& record = records.back();
+      require<FileError>(record.dtype && record.shape && record.offsets.size() == 2 &&
+                             record.offsets[0] <= record.offsets[1],
+                         "'{}' must have a dtype, a shape and two rising data_offsets",
+                         record.name);
+    }
     --depth_;
     return true;
   }
@@ -106,8 +114,9 @@ class HeaderReader final : public Json::json_sax_t {
   int depth_ = 0;
   std::string entry_;
   std::string field_;
-  std::unordered_set<std::string> entries_;
-  std::unordered_set<std::string> fields_;
+  // Not hash sets, which take as long to clear as they once were large.
+  std::set<std::string> entries_;
+  std::set<std::string> fields_;
   Dims* numbers_ = nullptr;
 };
 
@@ -133,11 +142,6 @@ Contents read(const MappedFile& file) {
   HeaderReader header;
   Json::sax_parse(rest.data(), rest.data() + header_size, &header);
 
-  for (const Record& record : header.records) {
-    require<FileError>(record.dtype && record.shape && record.offsets.size() == 2 &&
-                           record.offsets[0] <= record.offsets[1],
-                       "'{}' must have a dtype, a shape and two rising data_offsets", record.name);
-  }
   std::vector<const Record*> by_offset;
   for (const Record& record : header.records) by_offset.push_back(&record);
   std::ranges::sort(by_offset, {}, [](const Record* record) {

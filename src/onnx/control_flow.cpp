@@ -2,6 +2,8 @@
 
 #include "core/check.h"
 #include "onnx/interpreter.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/movement.h"
 #include "tensel/ops/views.h"
@@ -55,6 +57,7 @@ std::vector<Value> scan(const Context& context, const Block& body, CallBody call
 
   std::vector<Sequence> slices;
   for (size_t i = 0; i < scanned; ++i) {
+    require_few_steps(inputs[states + i].size(input_axes[i]));
     slices.push_back(unbind(inputs[states + i], input_axes[i]));
     if (input_directions[i] != 0) std::ranges::reverse(slices[i]);
     require<ShapeError>(slices[i].size() == slices[0].size(),
@@ -82,11 +85,13 @@ std::vector<Value> scan_batch(const Context& context, const Block& body, CallBod
   const size_t states = inputs.size() - scanned;
   const int64_t rows = inputs.back().size(0);
   const int64_t longest = inputs.back().size(1);
+  require_few_steps(rows);
   const auto lengths = context.has_input(0) ? context.host_ints(0) : std::vector(rows, longest);
   require<ShapeError>(std::ssize(lengths) == rows, "it needs {} lengths, got {}", rows,
                       lengths.size());
   std::vector<Sequence> parts(body.outputs.size());
   for (int64_t row = 0; row < rows; ++row) {
+    throw_if_cancelled();
     std::vector<Tensor> own;
     for (size_t i = 0; i < inputs.size(); ++i)
       own.push_back(i < states ? inputs[i][row] : narrow(inputs[i][row], 0, 0, lengths[row]));

@@ -1,6 +1,7 @@
 #include "onnx/interpreter.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <optional>
 
 #include "core/check.h"
@@ -38,6 +39,37 @@ bool is_foldable(const Step& step, const Context& context) {
   return all_known;
 }
 
+/// An empty or broadcast tensor takes no memory, so no allocator limits the work that it asks for.
+void require_plausible_size(const Tensor& tensor, size_t index) {
+  constexpr int64_t kMaxElements = int64_t{1} << 36;
+  int64_t bound = 1;
+  for (const int64_t size : tensor.shape()) bound *= std::max<int64_t>(size, 1);
+  require<ShapeError>(bound <= kMaxElements,
+                      "input {} may have at most 2^36 elements, got shape {}", index,
+                      tensor.shape());
+}
+
+/// Checks the inputs' sizes, and points those that are broadcast and will be read on the host to
+/// dense copies, which it returns. What an operator then takes from the heap is in proportion to
+/// what the allocator gave.
+std::forward_list<Value> bound_inputs(const Step& step, std::span<const Value*> inputs) {
+  std::forward_list<Value> copies;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto* tensor = std::get_if<Tensor>(inputs[i]);
+    const Role role = step.role(i);
+    if (tensor == nullptr || role == Role::Metadata) continue;
+    require_plausible_size(*tensor, i);
+    if ((role != Role::Host && role != Role::Data) || !may_overlap_itself(layout_of(*tensor)))
+      continue;
+    const bool is_known = is_constant(*tensor);
+    if (is_tracing() && !is_known) continue;
+    const Untraced untraced;
+    inputs[i] = &copies.emplace_front(tensor->contiguous());
+    if (is_known) mark_constant(*inputs[i]);
+  }
+  return copies;
+}
+
 }  // namespace
 
 std::span<Tensor> tensors_of(Value& value) {
@@ -58,6 +90,18 @@ void mark_constant(const Value& value) {
 }
 
 bool is_constant(const Tensor& tensor) { return impl_of(tensor).storage->is_constant; }
+
+void naming_the_node(FunctionRef<void()> compiled, FunctionRef<void()> node_by_node) {
+  try {
+    compiled();
+  } catch (const IndexError&) {
+    node_by_node();
+    throw;
+  } catch (const ValueError&) {
+    node_by_node();
+    throw;
+  }
+}
 
 Interpreter::Interpreter(const Program& program, const nn::Module& weights, bool uses_plans)
     : program_(program),
@@ -87,6 +131,9 @@ std::vector<Value> Interpreter::call(const Block& block, std::vector<Value> argu
 
 void Interpreter::run_region(const Block& block, const Region& region) {
   const auto steps = std::span(block.steps).subspan(region.begin, region.end - region.begin);
+  const auto run_steps = [&] {
+    for (const Step& step : steps) run(step);
+  };
   if (uses_plans_ && region.plans != nullptr) {
     const auto body = [&](std::vector<Value> inputs) {
       Interpreter inner(program_, weights_);
@@ -100,7 +147,9 @@ void Interpreter::run_region(const Block& block, const Region& region) {
     std::vector<RegionPlans::Argument> arguments;
     for (const Slot slot : region.inputs)
       arguments.push_back({&get(slot), program_.slots[slot].decides});
-    if (std::optional<std::vector<Value>> outputs = region.plans->call(arguments, body)) {
+    std::optional<std::vector<Value>> outputs;
+    naming_the_node([&] { outputs = region.plans->call(arguments, body); }, run_steps);
+    if (outputs) {
       for (size_t i = 0; i < outputs->size(); ++i)
         values_[region.outputs[i]] = std::move((*outputs)[i]);
       for (const Step& step : steps) {
@@ -109,7 +158,7 @@ void Interpreter::run_region(const Block& block, const Region& region) {
       return;
     }
   }
-  for (const Step& step : steps) run(step);
+  run_steps();
 }
 
 void Interpreter::run(const Step& step) {
@@ -120,6 +169,7 @@ void Interpreter::run(const Step& step) {
   Context context(*step.node, step.opset, inputs, outputs);
   try {
     throw_if_cancelled();
+    const std::forward_list<Value> copies = bound_inputs(step, inputs);
     if (is_tracing() && is_foldable(step, context)) {
       const Untraced untraced;
       evaluate(step, context);

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <map>
-#include <tuple>
 #include <unordered_map>
 
 #include "core/check.h"
+#include "onnx/functions.h"
 #include "onnx/passes.h"
 #include "onnx/registry.h"
 #include "onnx/wire/reader.h"
@@ -12,16 +11,19 @@
 namespace tensel::onnx {
 namespace {
 
+using CallAttributes = std::unordered_map<std::string_view, const wire::Attribute*>;
+
 /// The names that a graph or a function's body can see, and what its nodes mean there.
 struct Scope {
   const Scope* outer = nullptr;
-  const std::vector<wire::Opset>* opsets = nullptr;
-  /// Inside a function: the attributes of the call, then the function's defaults.
-  std::vector<const wire::Attribute*> arguments = {};
+  /// The version of the default operator set, if that is imported.
+  std::optional<int64_t> opset = {};
+  /// Inside a function: the attributes of the call, or else the function's defaults.
+  const CallAttributes* arguments = nullptr;
   int depth = 0;
   std::unordered_map<std::string_view, Slot> slots = {};
 
-  Scope inner() const { return {this, opsets, arguments, depth + 1}; }
+  Scope inner() const { return {this, opset, arguments, depth + 1}; }
 
   std::optional<Slot> find(std::string_view name) const {
     const auto found = slots.find(name);
@@ -30,18 +32,24 @@ struct Scope {
   }
 };
 
+std::optional<int64_t> default_opset(const std::vector<wire::Opset>& opsets) {
+  const auto found = std::ranges::find(opsets, "", &wire::Opset::domain);
+  return found != opsets.end() ? std::optional(found->version) : std::nullopt;
+}
+
 /// Owns a copy of `node` only if that needs the attributes of a function's caller.
-std::shared_ptr<const wire::Node> bind_attributes(const wire::Node& node, const Scope& scope) {
+std::shared_ptr<const wire::Node> bind_attributes(const wire::Node& node, const Scope& scope,
+                                                  Functions& functions) {
   const auto is_reference = [](const wire::Attribute& a) { return !a.reference.empty(); };
   if (std::ranges::none_of(node.attributes, is_reference)) return {std::shared_ptr<void>(), &node};
   auto bound = std::make_shared<wire::Node>(node);
   for (wire::Attribute& attribute : bound->attributes) {
-    const auto given =
-        std::ranges::find(scope.arguments, attribute.reference, &wire::Attribute::name);
-    if (is_reference(attribute) && given != scope.arguments.end()) {
-      attribute.value = (*given)->value;
-      if (attribute.value.index() != 0) attribute.reference.clear();
-    }
+    if (!is_reference(attribute) || scope.arguments == nullptr) continue;
+    const auto given = scope.arguments->find(attribute.reference);
+    if (given == scope.arguments->end()) continue;
+    functions.count_copy(*given->second, scope.depth);
+    attribute.value = given->second->value;
+    if (attribute.value.index() != 0) attribute.reference.clear();
   }
   std::erase_if(bound->attributes, is_reference);
   return bound;
@@ -60,10 +68,8 @@ Step::Kind kind_of(std::string_view op_type) {
 std::string resolve_operator(Step& step, const Scope& scope) {
   const wire::Node& node = *step.node;
   if (!node.domain.empty()) return fmt::format("the operator {}.{}", node.domain, node.op_type);
-  const auto opset = std::ranges::find(*scope.opsets, "", &wire::Opset::domain);
-  require<FileError>(opset != scope.opsets->end(), "{}: the default operator set is not imported",
-                     step.label());
-  step.opset = opset->version;
+  if (!scope.opset) fail<FileError>("{}: the default operator set is not imported", step.label());
+  step.opset = *scope.opset;
   if (step.opset > wire::kNewestOpset)
     return fmt::format("opset {}, as the newest is {}", step.opset, wire::kNewestOpset);
   step.op = find_operator(node.op_type, step.opset);
@@ -121,12 +127,7 @@ bool fits_its_bodies(const Step& step) {
 
 class Lowering {
  public:
-  explicit Lowering(const wire::Model& model) {
-    for (const wire::Function& f : model.functions) {
-      require<FileError>(functions_.emplace(FunctionName{f.domain, f.name, f.overload}, &f).second,
-                         "function '{}' is defined twice", f.name);
-    }
-  }
+  explicit Lowering(const wire::Model& model) : functions_(model) {}
 
   Program program;
 
@@ -151,8 +152,6 @@ class Lowering {
   }
 
  private:
-  using FunctionName = std::tuple<std::string_view, std::string_view, std::string_view>;
-
   Slot define(const std::string& name, Scope& scope) {
     const auto slot = static_cast<Slot>(program.slots.size());
     require<FileError>(!name.empty(), "an input or initializer has no name");
@@ -181,14 +180,7 @@ class Lowering {
 
   /// Names come first, so that nodes out of order still find their inputs.
   void lower_nodes(const std::vector<wire::Node>& nodes, Scope& scope, Block& block) {
-    require<FileError>(scope.depth <= wire::kMaxDepth,
-                       "graphs and function calls may nest at most {} deep, and a function must "
-                       "not call itself",
-                       wire::kMaxDepth);
-    node_count_ += nodes.size();
-    require<FileError>(node_count_ <= wire::kMaxNodes,
-                       "a model may have at most {} nodes with its functions expanded",
-                       wire::kMaxNodes);
+    require_shallow_calls(scope.depth);
     for (const wire::Node& node : nodes) {
       for (const std::string& name : node.outputs) {
         if (!name.empty()) define(name, scope);
@@ -198,7 +190,7 @@ class Lowering {
   }
 
   void lower_node(const wire::Node& node, const Scope& scope, Block& block) {
-    Step step{.node = bind_attributes(node, scope)};
+    Step step{.node = bind_attributes(node, scope, functions_)};
     const auto slot_of = [&](const std::string& name) {
       const std::optional<Slot> slot = name.empty() ? kAbsent : scope.find(name);
       if (!slot) fail<FileError>("{}: nothing defines its input '{}'", step.label(), name);
@@ -206,8 +198,8 @@ class Lowering {
     };
     std::ranges::transform(node.inputs, std::back_inserter(step.inputs), slot_of);
     std::ranges::transform(node.outputs, std::back_inserter(step.outputs), slot_of);
-    const auto function = functions_.find({node.domain, node.op_type, node.overload});
-    if (function != functions_.end()) return expand(*function->second, step, scope, block);
+    if (const wire::Function* function = functions_.called_by(node))
+      return expand(*function, step, scope, block);
 
     step.refusal = resolve_operator(step, scope);
     if (step.refusal.empty() && node.op_type == "Constant") {
@@ -238,17 +230,18 @@ class Lowering {
     require<FileError>(call.inputs.size() <= function.inputs.size() &&
                            call.outputs.size() <= function.outputs.size(),
                        "{}: it has more inputs or outputs than its function", call.label());
-    Scope scope{.opsets = function.opsets.empty() ? caller.opsets : &function.opsets,
-                .depth = caller.depth + 1};
+    CallAttributes arguments;
+    for (const wire::Attribute& attribute : function.attributes)
+      arguments.emplace(attribute.name, &attribute);
     for (const wire::Attribute& attribute : call.node->attributes) {
-      scope.arguments.push_back(&attribute);
-      if (std::ranges::count(function.attributes, attribute.name, &wire::Attribute::name) == 0) {
+      if (arguments.insert_or_assign(attribute.name, &attribute).second) {
         call.refusal = fmt::format("the attribute '{}' of {}", attribute.name, function.name);
         return block.steps.push_back(std::move(call));
       }
     }
-    for (const wire::Attribute& attribute : function.attributes)
-      scope.arguments.push_back(&attribute);
+    Scope scope{.opset = function.opsets.empty() ? caller.opset : default_opset(function.opsets),
+                .arguments = &arguments,
+                .depth = caller.depth + 1};
     for (size_t i = 0; i < function.inputs.size(); ++i)
       scope.slots[function.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : kAbsent;
     lower_nodes(function.nodes, scope, block);
@@ -261,8 +254,7 @@ class Lowering {
     }
   }
 
-  std::map<FunctionName, const wire::Function*> functions_;
-  size_t node_count_ = 0;
+  Functions functions_;
 };
 
 }  // namespace
@@ -276,7 +268,7 @@ Program lower(const wire::Model& model, const std::vector<std::string>& outputs)
   }
   require<FileError>(!graph.outputs.empty(), "its graph has no outputs");
   Lowering lowering(model);
-  lowering.program.main = lowering.lower_graph(graph, {.opsets = &model.opsets},
+  lowering.program.main = lowering.lower_graph(graph, {.opset = default_opset(model.opsets)},
                                                outputs.empty() ? graph.outputs : chosen);
   return std::move(lowering.program);
 }

@@ -115,7 +115,10 @@ void run_plan(const Model& model, const Source& source, const std::vector<size_t
     std::ranges::for_each(results, make_private);
     return int64_t{0};
   };
-  plans.call(body, inputs, outputs);
+  const auto node_by_node = [&] {
+    interpret(model, source, {{inputs.begin(), inputs.end()}, overridden}, false);
+  };
+  naming_the_node([&] { plans.call(body, inputs, outputs); }, node_by_node);
 }
 
 void require_room(const ValueInfo& declared, const Tensor& result, const Tensor& output) {

@@ -26,9 +26,11 @@ std::string key_of(std::span<const RegionPlans::Argument> arguments) {
       append(key, tensor.dim());
       for (const int64_t size : tensor.shape()) append(key, size);
       if (!decides) continue;
+      // The allocator may refuse a broadcast tensor before the key grows.
+      const Tensor dense = tensor.contiguous();
       const size_t start = key.size();
       key.resize(start + static_cast<size_t>(tensor.numel()) * element_size(tensor.dtype()));
-      tensor.copy_to_host(key.data() + start, tensor.dtype());
+      dense.copy_to_host(key.data() + start, tensor.dtype());
     }
   }
   return key;

@@ -97,6 +97,11 @@ Kind classify(const std::string& name, const Tensor& values, const Use& use,
   return looks_like_literal(name, values, use, !marks.empty()) ? Kind::Constant : Kind::Parameter;
 }
 
+/// Underscores alone would take memory in the square of the count.
+std::string repeated_name(const std::string& name, size_t count) {
+  return count <= 64 ? name + std::string(count, '_') : fmt::format("{}_{}", name, count);
+}
+
 }  // namespace
 
 void find_weights(Program& program, const wire::Marks& marks,
@@ -110,6 +115,7 @@ void find_weights(Program& program, const wire::Marks& marks,
     ++slot_counts[program.constant(slot).impl().get()];
 
   std::unordered_set<std::string> names;
+  std::unordered_map<std::string, size_t> repeats;
   for (Slot slot = 0; slot < std::ssize(uses); ++slot) {
     SlotInfo& info = program.slots[slot];
     const Tensor values = program.constant(slot);
@@ -119,7 +125,9 @@ void find_weights(Program& program, const wire::Marks& marks,
     const bool is_named = std::ranges::count(trainable, info.name) > 0;
     info.kind = is_named ? Kind::Parameter : classify(info.name, values, uses[slot], marks);
     // Two branches may use one name.
-    while (info.is_weight() && !names.insert(info.name).second) info.name += '_';
+    const std::string name = info.name;
+    while (info.is_weight() && !names.insert(info.name).second)
+      info.name = repeated_name(name, ++repeats[name]);
   }
   for (const std::string& name : trainable) {
     require<ValueError>(

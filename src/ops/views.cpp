@@ -71,6 +71,7 @@ Tensor unflatten(const Tensor& x, int64_t dim, const Shape& sizes) {
   Shape shape = x.shape().slice(0, axis);
   shape.append(resolve_shape("unflatten", sizes, x.shape()[axis], x.shape()));
   shape.append(x.shape().slice(axis + 1, x.dim()));
+  checked_numel("unflatten", shape);
   return call(prim::Reshape{shape}, x);
 }
 

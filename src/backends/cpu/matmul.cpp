@@ -129,12 +129,14 @@ KernelPointer integer_matmul(const KernelRequest& request) {
   return make_kernel([=](const Launch& launch) {
     rows.run([&](int64_t begin, int64_t end, int /*thread*/) {
       for (int64_t row = begin; row < end; ++row) {
-        const uint64_t* left = launch.input<uint64_t>(0) + offset_of(a, a.rank() - 1, row);
-        const uint64_t* right = launch.input<uint64_t>(1) +
-                                offset_of(shape.b_batch, shape.b_batch.rank(), row / shape.rows());
         uint64_t* out = launch.output<uint64_t>(0) + offset_of(result, result.rank() - 1, row);
         const int64_t step = result.strides.back();
         for (int64_t j = 0; j < shape.columns; ++j) out[j * step] = 0;
+        // Empty operands have no address.
+        if (shape.segment_length == 0) continue;
+        const uint64_t* left = launch.input<uint64_t>(0) + offset_of(a, a.rank() - 1, row);
+        const uint64_t* right = launch.input<uint64_t>(1) +
+                                offset_of(shape.b_batch, shape.b_batch.rank(), row / shape.rows());
         for (int64_t k = 0; k < shape.segment_length; ++k) {
           const uint64_t factor = left[k * shape.a_step];
           for (int64_t j = 0; j < shape.columns; ++j)

@@ -5,6 +5,8 @@
 #include "composed/common.h"
 #include "composed/rotary.h"
 #include "onnx/operators/operator.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -221,6 +223,7 @@ void linear_attention(Context& context) {
   // The empty first parts give the results their shapes when there is no step.
   Tensors outputs{zeros({shape[0], 0, shape[1], in.query.size(3), shape[3]}, options_of(state))};
   Tensors states{state.unsqueeze(1).slice(1, 0, 0)};
+  require_few_steps(in.key.size(2));
   const auto by_step = [](const Tensor& x) { return x.defined() ? unbind(x, 2) : Tensors(); };
   const Tensors queries = by_step(in.query);
   const Tensors keys = by_step(in.key);
@@ -228,6 +231,7 @@ void linear_attention(Context& context) {
   const Tensors decays = by_step(in.decay);
   const Tensors betas = by_step(in.beta);
   for (size_t t = 0; t < keys.size(); ++t) {
+    throw_if_cancelled();
     if (!decays.empty()) state = state * decays[t].unsqueeze(3);
     Tensor update = values[t].unsqueeze(2);
     if (!betas.empty())

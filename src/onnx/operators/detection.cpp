@@ -6,6 +6,7 @@
 #include "composed/common.h"
 #include "onnx/operators/operator.h"
 #include "onnx/operators/sampling.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -77,6 +78,7 @@ void non_max_suppression(Context& context) {
     };
     std::ranges::make_heap(candidates, comes_later);
     for (kept.clear(); std::ssize(kept) < most && !candidates.empty(); candidates.pop_back()) {
+      throw_if_cancelled();
       std::ranges::pop_heap(candidates, comes_later);
       const Box& box = boxes[candidates.back()];
       const auto suppresses = [&](const Box& other) {
@@ -151,6 +153,7 @@ void roi_align(Context& context) {
 
   const Pixels pixels(x, Pixels::Outside::Edge);
   const auto pooled = [&](const Tensor& chosen, int64_t rows, int64_t columns) {
+    throw_if_cancelled();
     if (rows * columns == 0)
       return zeros({chosen.size(0), bins[0], bins[1], x.size(1)}, options_of(x));
     const Tensor start = index_select(starts, 0, chosen);
@@ -221,6 +224,7 @@ void max_roi_pool(Context& context) {
       require<ValueError>(std::abs(place) < 0x1p31f, "a corner must be within 2^31, got {}", place);
       return place;
     };
+    throw_if_cancelled();
     const Tensor image = x.narrow(0, static_cast<int64_t>(values[i]), 1);
     const Tensor rows = pool_bins(image, 2, corner(2), corner(4), bins[0]);
     parts.push_back(pool_bins(rows, 3, corner(1), corner(3), bins[1]));

@@ -1,5 +1,7 @@
 #include "composed/common.h"
 #include "onnx/operators/operator.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -52,9 +54,11 @@ void det(Context& context) {
   require<ShapeError>(x.dim() >= 2 && x.size(-1) == x.size(-2),
                       "the input must hold square matrices, got shape {}", x.shape());
   const Shape batch = x.shape().slice(0, x.dim() - 2);
+  require_few_steps(x.size(-1));
   Tensor rest = x.to(float64).reshape({batch.product(), x.size(-1), x.size(-1)});
   Tensor product = ones({batch.product(), 1, 1}, options_of(rest));
   for (int64_t size = x.size(-1); size > 0; --size) {
+    throw_if_cancelled();
     const Tensor largest = argmax(abs(rest).flatten(1), 1, true).unsqueeze(2);
     const Tensor row = floor_divide(largest, size);
     const Tensor column = largest % size;
@@ -89,6 +93,7 @@ void grouped_mat_mul(Context& context) {
   const std::vector<int64_t> chosen = sorted.values.to_vector<int64_t>();
   Tensors products;
   for (int64_t first = 0, end = 0; first < std::ssize(chosen); first = end) {
+    throw_if_cancelled();
     const int64_t group = chosen[first];
     require<IndexError>(group >= 0 && group < groups, "a group must be in [0, {}), got {}", groups,
                         group);

@@ -2,6 +2,8 @@
 
 #include "composed/common.h"
 #include "onnx/operators/arguments.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -144,9 +146,13 @@ void lrn(Context& context) {
   const int64_t channels = x.size(1);
   const int64_t before = std::min((size - 1) / 2, channels);
   const int64_t after = std::min(size / 2, channels);
+  require_few_steps(before + after);
   const Tensor squares = pad_axis(square(x), 1, before, after);
   Tensor sums = squares.narrow(1, 0, channels);
-  for (int64_t i = 1; i <= before + after; ++i) sums = sums + squares.narrow(1, i, channels);
+  for (int64_t i = 1; i <= before + after; ++i) {
+    throw_if_cancelled();
+    sums = sums + squares.narrow(1, i, channels);
+  }
   const double rate = context.float_attribute("alpha", 1e-4f) / static_cast<double>(size);
   const Tensor base = addcmul(context.float_attribute("bias", 1), sums, rate);
   context.set_output(

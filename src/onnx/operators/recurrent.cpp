@@ -3,6 +3,8 @@
 #include "composed/common.h"
 #include "onnx/operators/activation.h"
 #include "onnx/operators/operator.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -130,6 +132,7 @@ Tensor run_direction(const Direction& direction, const Tensor& x, const Tensor& 
   const Tensors from_input = unbind(direction.input_gates(x));
   Tensors outputs(from_input.size());
   for (int64_t i = 0; i < x.size(0); ++i) {
+    throw_if_cancelled();
     const int64_t time = backwards ? x.size(0) - 1 - i : i;
     State next = direction.step(from_input[time], state);
     if (is_active.defined()) {
@@ -161,6 +164,7 @@ void recurrent(Context& context, Cell cell) {
   require_rank(name, "R", context.input(2), 3);
   const DType dtype = context.input(0).dtype();
   const Tensor x = widened(laid_out(context.input(0)));
+  require_few_steps(x.size(0));
   const int64_t hidden = context.input(2).size(2);
   require<ShapeError>(hidden > 0 && hidden == context.int_attribute("hidden_size", hidden),
                       "'hidden_size' must be positive and agree with R, got {} and shape {}",

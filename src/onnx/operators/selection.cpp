@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "onnx/operators/arguments.h"
+#include "onnx/operators/steps.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 namespace {
@@ -42,6 +44,7 @@ std::vector<int64_t> ordinals(const Tensor& x) {
 void unique(Context& context) {
   const auto [x, axis] = input_and_axis(context);
   const int64_t count = x.size(axis);
+  if (x.numel() == 0) require_few_steps(count);
   const std::vector<int64_t> keys = ordinals(movedim(x, axis, 0));
   const int64_t width = count == 0 ? 0 : x.numel() / count;
   const auto is_before = [&](int64_t a, int64_t b) {
@@ -114,11 +117,13 @@ Tensor count_grams(const Context& context, const Tensor& x, int64_t gram_count) 
   const std::map<Gram, size_t> pool = read_pool(context, gram_count);
   const std::vector<int64_t> items = x.to_vector<int64_t>();
   const int64_t width = x.size(1);
-  std::vector<float> counts(checked_numel("count", {x.size(0), gram_count}));
+  const Tensor result = zeros({x.size(0), gram_count});
+  auto* const counts = result.data<float>();
   Gram gram;
   for (int64_t start = 0; start < std::ssize(items); ++start) {
     const int64_t row = start / width;
     for (int64_t skips = 0; skips <= most_skips && skips < width; ++skips) {
+      throw_if_cancelled();
       gram.clear();
       for (int64_t at = start; at < (row + 1) * width && std::ssize(gram) < longest;
            at += skips + 1) {
@@ -130,7 +135,7 @@ Tensor count_grams(const Context& context, const Tensor& x, int64_t gram_count) 
       }
     }
   }
-  return tensor(counts, {x.size(0), gram_count}, x.device());
+  return result.to(x.device());
 }
 
 void tf_idf(Context& context) {

@@ -1,6 +1,8 @@
 // Sequences and optionals.
 
+#include "core/arithmetic.h"
 #include "onnx/operators/arguments.h"
+#include "onnx/operators/steps.h"
 
 namespace tensel::onnx {
 namespace {
@@ -59,11 +61,14 @@ Sequence parts_of(const Context& context) {
   const Tensor& x = context.input(0);
   const int64_t axis = axis_attribute(context, x.dim(), 0);
   const bool is_sized = context.has_input(1);
-  if (is_sized && context.input(1).dim() > 0)
+  if (is_sized && context.input(1).dim() > 0) {
+    require_few_steps(context.input(1).numel());
     return split_with_sizes(x, host_list(context, 1), axis);
+  }
   const int64_t size = is_sized ? host_int(context, 1) : 1;
   require<ValueError>(size > 0, "the size of the parts must be positive, got {}", size);
   if (x.size(axis) == 0) return {};
+  require_few_steps(ceil_div(x.size(axis), size));
   return is_sized || context.flag("keepdims", true) ? split(x, size, axis) : unbind(x, axis);
 }
 

@@ -78,12 +78,13 @@ ValueInfo read_value_info(std::string_view message) {
 }
 
 void read_mark(std::string_view value_info, Marks& marks) {
+  std::optional<std::string_view> mark;
   for (Message m(value_info); m.next();) {
     if (m.number() != field::value_info::kMetadata) continue;
     const auto [key, value] = read_entry(m.bytes());
-    if (key == "pkg.torch.export.graph_signature.InputSpec.kind")
-      marks[read_value_info(value_info).name] = value;
+    if (key == "pkg.torch.export.graph_signature.InputSpec.kind") mark = value;
   }
+  if (mark) marks[read_value_info(value_info).name] = *mark;
 }
 
 /// The list that `attribute` holds, which it starts if need be.
@@ -119,9 +120,9 @@ class Reader {
         case f::kIrVersion: model.ir_version = m.integer(); break;
         case f::kProducerName: model.producer_name = m.text(); break;
         case f::kProducerVersion: model.producer_version = m.text(); break;
-        case f::kOpset: model.opsets.push_back(read_opset(m.bytes())); break;
-        case f::kMetadata: model.metadata.emplace_back(read_entry(m.bytes())); break;
-        case f::kFunction: model.functions.push_back(read_function(m.bytes())); break;
+        case f::kOpset: model.opsets.push_back(read_opset(entry(m))); break;
+        case f::kMetadata: model.metadata.emplace_back(read_entry(entry(m))); break;
+        case f::kFunction: model.functions.push_back(read_function(entry(m))); break;
         case f::kGraph:
           model.graph = read_graph(m.bytes(), 0);
           ++graph_count;
@@ -135,6 +136,14 @@ class Reader {
   }
 
  private:
+  /// The bytes of a field that becomes an entry of a list.
+  std::string_view entry(const Message& m) {
+    require<FileError>(++entry_count_ <= kMaxEntries,
+                       "a model may have at most {} attributes, initializers and other entries",
+                       kMaxEntries);
+    return m.bytes();
+  }
+
   Function read_function(std::string_view message) {
     namespace f = field::function;
     Function function;
@@ -145,10 +154,10 @@ class Reader {
         case f::kOverload: function.overload = m.text(); break;
         case f::kInput: function.inputs.push_back(m.text()); break;
         case f::kOutput: function.outputs.push_back(m.text()); break;
-        case f::kAttributeName: function.attributes.emplace_back().name = m.text(); break;
-        case f::kAttribute: function.attributes.push_back(read_attribute(m.bytes(), 0)); break;
+        case f::kAttributeName: function.attributes.emplace_back().name = entry(m); break;
+        case f::kAttribute: function.attributes.push_back(read_attribute(entry(m), 0)); break;
         case f::kNode: function.nodes.push_back(read_node(m.bytes(), 0)); break;
-        case f::kOpset: function.opsets.push_back(read_opset(m.bytes())); break;
+        case f::kOpset: function.opsets.push_back(read_opset(entry(m))); break;
         default: break;
       }
     }
@@ -163,12 +172,12 @@ class Reader {
       switch (m.number()) {
         case f::kName: graph.name = m.text(); break;
         case f::kNode: graph.nodes.push_back(read_node(m.bytes(), depth)); break;
-        case f::kInput: graph.inputs.push_back(read_value_info(m.bytes())); break;
-        case f::kOutput: graph.outputs.push_back(read_value_info(m.bytes())); break;
+        case f::kInput: graph.inputs.push_back(read_value_info(entry(m))); break;
+        case f::kOutput: graph.outputs.push_back(read_value_info(entry(m))); break;
         case f::kValueInfo: read_mark(m.bytes(), marks_); break;
-        case f::kInitializer: graph.initializers.push_back(tensors_.read(m.bytes())); break;
+        case f::kInitializer: graph.initializers.push_back(tensors_.read(entry(m))); break;
         case f::kSparseInitializer:
-          graph.initializers.push_back(tensors_.read_sparse(m.bytes()));
+          graph.initializers.push_back(tensors_.read_sparse(entry(m)));
           break;
         default: break;
       }
@@ -188,7 +197,7 @@ class Reader {
         case f::kOverload: node.overload = m.text(); break;
         case f::kInput: node.inputs.push_back(m.text()); break;
         case f::kOutput: node.outputs.push_back(m.text()); break;
-        case f::kAttribute: node.attributes.push_back(read_attribute(m.bytes(), depth)); break;
+        case f::kAttribute: node.attributes.push_back(read_attribute(entry(m), depth)); break;
         default: break;
       }
     }
@@ -228,6 +237,7 @@ class Reader {
   TensorReader& tensors_;
   Marks& marks_;
   size_t node_count_ = 0;
+  size_t entry_count_ = 0;
 };
 
 /// `message` as literal bytes around the tensors in it, which are taken from the front of `stored`.

@@ -14,6 +14,9 @@ namespace tensel::onnx::wire {
 inline constexpr int kMaxDepth = 32;
 /// The most nodes in a file, and the most once its functions are expanded.
 inline constexpr size_t kMaxNodes = 1'000'000;
+/// The most attributes, initializers, declared values, functions and other entries in a file. Each
+/// may take a hundred times more memory than it takes bytes there.
+inline constexpr size_t kMaxEntries = 4'000'000;
 
 /// For the initializers that PyTorch's exporter marks: "PARAMETER", "BUFFER" or another kind.
 using Marks = std::map<std::string, std::string>;

@@ -16,6 +16,8 @@ namespace fs = std::filesystem;
 
 /// What all of a model's sparse tensors may take once they are dense.
 constexpr size_t kMaxSparseBytes = size_t{1} << 30;
+/// Tensors may share external data, but each gets a copy of it.
+constexpr size_t kMaxExternalCopies = 32;
 
 Tensor copy_bytes(std::string_view bytes, const Shape& shape, DType dtype) {
   // In the machine's byte order they are only read.
@@ -37,7 +39,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 }
 
 /// Links may lead to the folder that the model's own link leads to, as in a download cache.
-MappedFile map_beside(const fs::path& model, const fs::path& location) {
+fs::path resolve_beside(const fs::path& model, const fs::path& location) {
   constexpr std::string_view kOutside = "it lies outside the model's folder";
   require<FileError>(location.native().find('\0') == std::string::npos,
                      "its name holds a null character");
@@ -48,7 +50,7 @@ MappedFile map_beside(const fs::path& model, const fs::path& location) {
   require<FileError>(!error, "cannot open it: {}", error.message());
   require<FileError>(
       lies_in(file, folder) || lies_in(file, fs::canonical(model, error).parent_path()), kOutside);
-  return map_file(file);
+  return file;
 }
 
 }  // namespace
@@ -64,6 +66,16 @@ struct TensorReader::Fields {
   std::map<std::string_view, std::string_view> external;
 };
 
+const MappedFile& TensorReader::external_file(const std::string& location) {
+  const std::string path = resolve_beside(path_.value_or(""), location);
+  auto found = files_.find(path);
+  if (found == files_.end()) {
+    found = files_.emplace(path, map_file(path)).first;
+    external_file_bytes_ += found->second.bytes.size();
+  }
+  return found->second;
+}
+
 std::string_view TensorReader::external_bytes(const Fields& fields, size_t expected) {
   std::string location;
   size_t offset = 0;
@@ -76,15 +88,15 @@ std::string_view TensorReader::external_bytes(const Fields& fields, size_t expec
   require<FileError>(path_.has_value(),
                      "its data is in the file '{}', so the model must be loaded by its path",
                      location);
-  auto found = files_.find(location);
-  if (found == files_.end()) {
-    const auto map = [&] { return map_beside(path_.value_or(""), location); };
-    found = files_.emplace(location, naming_file("external data", location, map)).first;
-  }
-  const std::span<const char> bytes = found->second.bytes;
+  const std::span<const char> bytes =
+      naming_file("external data", location, [&] { return external_file(location).bytes; });
   require<FileError>(offset <= bytes.size() && length <= bytes.size() - offset,
                      "external data: '{}' is cut short: it has {} bytes, not {} from offset {}",
                      location, bytes.size(), length, offset);
+  external_bytes_read_ += length;
+  require<FileError>(external_bytes_read_ <= kMaxExternalCopies * external_file_bytes_,
+                     "external data: tensors may take at most {} times the {} bytes of its files",
+                     kMaxExternalCopies, external_file_bytes_);
   return {bytes.data() + offset, length};
 }
 

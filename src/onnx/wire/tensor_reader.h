@@ -36,10 +36,14 @@ class TensorReader {
   struct Fields;
 
   Tensor decode(const Fields& fields, DType dtype);
+  const MappedFile& external_file(const std::string& location);
   std::string_view external_bytes(const Fields& fields, size_t expected);
 
   std::optional<std::string> path_;
+  /// By canonical path.
   std::map<std::string, MappedFile> files_;
+  size_t external_file_bytes_ = 0;
+  size_t external_bytes_read_ = 0;
   std::vector<StoredTensor> stored_;
   size_t sparse_bytes_ = 0;
 };
