@@ -39,9 +39,12 @@ void grid_sample(Context& context) {
     const int64_t size = sizes[axis];
     const Tensor unit = grid.select(-1, rank - 1 - axis) + 1;
     const Tensor places = aligns_corners ? unit / 2 * (size - 1) : (unit * size - 1) / 2;
-    Taps taps = mode == kNearest  ? Taps{{round(places.detach())}}
-                : mode == kLinear ? linear_taps(places)
-                                  : cubic_taps(places, -0.75);
+    Taps taps;
+    if (mode == kNearest) {
+      taps.push_back({round(places.detach())});
+    } else {
+      taps = mode == kLinear ? linear_taps(places) : cubic_taps(places, -0.75);
+    }
     if (padding == kReflection) {
       for (Tap& tap : taps) tap.place = reflected(tap.place, size, aligns_corners);
     }

@@ -73,10 +73,12 @@ void insert_axes(Context& context) {
   const Tensor& x = context.input(0);
   const auto asked = attribute_or_input(context, "axes", 1);
   if (!asked) fail<ValueError>("the axes are required");
-  Dims axes = resolve_axes(*asked, x.dim() + std::ssize(*asked));
-  std::ranges::sort(axes);
+  const int64_t rank = x.dim() + std::ssize(*asked);
+  const Dims axes = resolve_axes(*asked, rank);
   Shape shape = x.shape();
-  for (const int64_t axis : axes) shape.insert(axis, 1);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (axes.contains(axis)) shape.insert(axis, 1);
+  }
   context.set_output(x.reshape(shape));
 }
 
