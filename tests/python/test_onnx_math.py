@@ -313,12 +313,22 @@ def test_random_values_follow_their_distributions():
     np.testing.assert_allclose(np.bincount(classes[0]) / 20000, [1 / 8, 3 / 8, 1 / 2], atol=0.02)
 
 
-def test_a_seed_fixes_the_draw_and_spares_the_generator():
-    fresh = Node("RandomUniform", shape=[8]).load()
-    assert not np.array_equal(fresh.run({})[0], fresh.run({})[0])
+@pytest.mark.parametrize(
+    ("make", "seeds"),
+    [
+        (lambda **seed: Node("RandomUniform", shape=[8], **seed), [1.0, 2.0]),
+        (lambda **seed: Node("Dropout", real(64), 0.5, True, **seed), [1, 2]),
+        (lambda **seed: Node("Dropout", real(64), 0.5, True, outputs=2, **seed), [-1, 2**40]),
+    ],
+)
+def test_a_seed_fixes_the_draw_and_spares_the_generator(make, seeds):
+    fresh, inputs = make().load(), make().inputs
+    assert not np.array_equal(fresh.run(inputs)[0], fresh.run(inputs)[0])
     state = tensel.get_rng_state().numpy()
-    first, again, other = (Node("RandomUniform", shape=[8], seed=s).run() for s in [1.0, 1.0, 2.0])
-    assert np.array_equal(first, again)
+    first, other = (make(seed=seed).run() for seed in seeds)
+    again = make(seed=seeds[0]).load()
+    for _ in range(3):
+        assert np.array_equal(again.run(inputs)[0], first)
     assert not np.array_equal(first, other)
     np.testing.assert_array_equal(tensel.get_rng_state().numpy(), state)
 

@@ -115,13 +115,15 @@ double dropout_ratio(const Context& context) {
   return context.has_input(1) ? context.host_scalar(1).to<double>() : 0.5;
 }
 
-/// The mask comes from the process's generator, so that each call draws another.
 void run_dropout(Context& context) {
   const Tensor& x = context.input(0);
   const double ratio = dropout_ratio(context);
   require<ValueError>(ratio >= 0 && ratio < 1, "the ratio must be in [0, 1), got {}", ratio);
-  if (!context.wants_output(1)) return context.set_output(dropout(x, ratio));
-  const Tensor factors = dropout(ones(x.shape(), {working_dtype(x.dtype()), x.device()}), ratio);
+  const auto thinned = [&](const Tensor& values) {
+    return drawn(context, [&] { return dropout(values, ratio); });
+  };
+  if (!context.wants_output(1)) return context.set_output(thinned(x));
+  const Tensor factors = thinned(ones(x.shape(), {working_dtype(x.dtype()), x.device()}));
   context.set_output(ratio == 0 ? x : (x * factors).to(x.dtype()));
   context.set_output(1, (factors != 0).to(context.opset() < 10 ? x.dtype() : bool_));
 }

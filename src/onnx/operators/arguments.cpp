@@ -1,5 +1,6 @@
 #include "onnx/operators/arguments.h"
 
+#include <bit>
 #include <numeric>
 
 #include "onnx/interpreter.h"
@@ -93,6 +94,15 @@ Dims first_axes(size_t count) {
   Dims axes = Dims::filled(count, 0);
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
+}
+
+Tensor drawn(const Context& context, FunctionRef<Tensor()> draw) {
+  if (!context.has_attribute("seed")) return draw();
+  const int64_t seed = context.op_type() == "Dropout"
+                           ? context.int_attribute("seed")
+                           : std::bit_cast<uint32_t>(context.float_attribute("seed"));
+  const GeneratorScope generator(tensor({seed, int64_t{0}}));
+  return draw();
 }
 
 Tensor pad_axis(const Tensor& x, int64_t axis, int64_t before, int64_t after, Scalar value) {

@@ -6,6 +6,7 @@
 
 #include "core/check.h"
 #include "onnx/operators/operator.h"
+#include "tensel/function_ref.h"
 #include "tensel/ops.h"
 
 // Checked readings of a node's inputs and attributes, for the operators on plain tensors.
@@ -41,6 +42,10 @@ Dims resolve_axes(const Dims& axes, int64_t rank);
 int64_t axis_attribute(const Context& context, int64_t rank, std::optional<int64_t> fallback);
 /// 0 to `count` - 1.
 Dims first_axes(size_t count);
+
+/// What `draw` returns. If the node has a `seed`, that is the same on every run, and the process's
+/// generator is left as it was.
+Tensor drawn(const Context& context, FunctionRef<Tensor()> draw);
 
 /// A view of `x` that runs backwards along `axis`.
 inline Tensor reversed(const Tensor& x, int64_t axis) { return x.slice(axis, {}, {}, -1); }

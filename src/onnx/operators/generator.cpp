@@ -1,10 +1,7 @@
 // Tensors made from a few numbers, and random ones.
 
-#include <bit>
-
 #include "composed/common.h"
 #include "onnx/operators/arguments.h"
-#include "tensel/ops/generator.h"
 
 namespace tensel::onnx {
 namespace {
@@ -45,15 +42,6 @@ void eye_like(Context& context) {
       (diagonals == context.int_attribute("k", 0)).to(context.dtype_attribute("dtype", x.dtype())));
 }
 
-/// Gives the node what `draw` returns. With a `seed`, that is the same on every run, and the
-/// process's generator is left as it was.
-void set_drawn(Context& context, FunctionRef<Tensor()> draw) {
-  if (!context.has_attribute("seed")) return context.set_output(draw());
-  const int64_t seed = std::bit_cast<uint32_t>(context.float_attribute("seed"));
-  const GeneratorScope generator(tensor({seed, int64_t{0}}));
-  context.set_output(draw());
-}
-
 /// What a random operator makes: like its input if it has one, else by its attributes.
 std::pair<Shape, DType> drawn_type(const Context& context) {
   if (context.op_type().ends_with("Like")) {
@@ -67,24 +55,24 @@ std::pair<Shape, DType> drawn_type(const Context& context) {
 void random_uniform(Context& context) {
   const double low = context.float_attribute("low", 0);
   const double high = context.float_attribute("high", 1);
-  set_drawn(context, [&] {
+  context.set_output(drawn(context, [&] {
     const auto [shape, dtype] = drawn_type(context);
     return addcmul(low, rand(shape, dtype), high - low);
-  });
+  }));
 }
 
 void random_normal(Context& context) {
-  set_drawn(context, [&] {
+  context.set_output(drawn(context, [&] {
     const auto [shape, dtype] = drawn_type(context);
     return addcmul(context.float_attribute("mean", 0), randn(shape, dtype),
                    context.float_attribute("scale", 1));
-  });
+  }));
 }
 
 void random_flags(Context& context) {
   const Tensor& probabilities = typed_input(context, 0, Takes::Floats);
   const DType dtype = context.dtype_attribute("dtype", probabilities.dtype());
-  set_drawn(context, [&] { return bernoulli(probabilities).to(dtype); });
+  context.set_output(drawn(context, [&] { return bernoulli(probabilities).to(dtype); }));
 }
 
 void random_classes(Context& context) {
@@ -93,7 +81,8 @@ void random_classes(Context& context) {
   require<TypeError>(dtype == int32 || dtype == int64, "'dtype' must be int32 or int64, got {}",
                      dtype);
   const int64_t count = context.int_attribute("sample_size", 1);
-  set_drawn(context, [&] { return multinomial(softmax(logits, 1), count, true).to(dtype); });
+  context.set_output(
+      drawn(context, [&] { return multinomial(softmax(logits, 1), count, true).to(dtype); }));
 }
 
 constexpr Operator random(Operator row) {
