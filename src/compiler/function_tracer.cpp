@@ -60,9 +60,10 @@ Tensor& FunctionTracer::on_grad_access(const Tensor& tensor, bool is_write) {
 
   Slot*& slot = slot_of_[&impl_of(owner)];
   if (slot == nullptr) {
-    slot = &slots_.emplace_back(Slot{owner.impl(), tensor.impl().get(), argument});
-    if (!is_write) slot->value = stand_in_for(owner.impl()->grad, slot->initial.emplace());
-    slot->placeholder = slot->value.impl();
+    Slot fresh{owner.impl(), tensor.impl().get(), argument};
+    if (!is_write) fresh.value = stand_in_for(owner.impl()->grad, fresh.initial.emplace());
+    fresh.placeholder = fresh.value.impl();
+    slot = &slots_.emplace_back(std::move(fresh));
   }
   if (slot->handle != tensor.impl().get())
     obstacle_ = "it reaches one gradient through two tensors";
@@ -70,11 +71,12 @@ Tensor& FunctionTracer::on_grad_access(const Tensor& tensor, bool is_write) {
 }
 
 void FunctionTracer::on_setting_access(const Cell& cell, bool is_write) {
-  const auto [entry, is_new] = setting_of_.try_emplace(cell.get(), recording_.settings.size());
-  if (is_new)
+  if (!setting_of_.contains(cell.get())) {
     recording_.settings.push_back(
         {cell, is_write ? std::nullopt : std::optional(cell->load()), {}});
-  if (is_write) recording_.settings[entry->second].final = 0;
+    setting_of_[cell.get()] = recording_.settings.size() - 1;
+  }
+  if (is_write) recording_.settings[setting_of_[cell.get()]].final = 0;
 }
 
 size_t FunctionTracer::add_result(const Tensor& tensor) {

@@ -26,8 +26,9 @@ GraphTracer::~GraphTracer() {
 }
 
 BufferId GraphTracer::add(const Buffer& buffer) {
+  // A trace that ran out of memory is still run, so no step may leave it inconsistent.
+  is_written_.resize(graph_.buffers.size() + 1);
   graph_.buffers.push_back(buffer);
-  is_written_.push_back(false);
   return static_cast<BufferId>(graph_.buffers.size() - 1);
 }
 
@@ -57,9 +58,9 @@ BufferId GraphTracer::add_constant(const std::shared_ptr<Storage>& storage) {
   if (storage->bytes > sizeof(bits) || storage->bytes == 0)
     return known_[storage.get()] = add(constant);
   storage->backend->download(storage->data, &bits, storage->bytes);
-  const auto [number, is_new] = numbers_.try_emplace({storage->bytes, bits});
-  if (is_new) number->second = add(constant);
-  return number->second;
+  const auto found = numbers_.find({storage->bytes, bits});
+  if (found != numbers_.end()) return found->second;
+  return numbers_[{storage->bytes, bits}] = add(constant);
 }
 
 BufferId GraphTracer::capture(const std::shared_ptr<Storage>& storage) {
