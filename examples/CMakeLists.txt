@@ -3,6 +3,7 @@ set(fashion_mnist_arguments --steps 5)
 set(residual_arguments --steps 5)
 set(cnn_arguments --steps 5)
 set(fine_tune_onnx_arguments --steps 5)
+set(streaming_gru_arguments --steps 100)
 set(char_gpt_arguments ${PROJECT_SOURCE_DIR}/LICENSE --steps 3)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

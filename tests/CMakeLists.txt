@@ -43,6 +43,9 @@ foreach(folder IN LISTS folders)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE tensel_internal)
   target_precompile_headers(test_${folder} REUSE_FROM test_headers)
-  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1)
+  # Tests named Soak... are long or large, and are left to `./dev soak`.
+  add_test(NAME ${folder} COMMAND test_${folder} --gtest_brief=1 --gtest_filter=-*.Soak*)
   set_tests_properties(${folder} PROPERTIES ENVIRONMENT RC_PARAMS=seed=1)
 endforeach()
+
+target_link_options(test_embedding PRIVATE LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_once)

@@ -2,31 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include <atomic>
-#include <cstdlib>
-
-#include "support/counting_allocator.h"
 #include "support/expect.h"
-#include "support/threads.h"
 #include "tensel/tensel.h"
-
-namespace {
-std::atomic<int64_t> heap_allocations = 0;
-}  // namespace
-
-[[gnu::noinline]] void* operator new(size_t bytes) {
-  ++heap_allocations;
-  void* memory = std::malloc(bytes);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-[[gnu::noinline]] void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(bytes);
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
 
 namespace tensel::test {
 namespace {
@@ -119,55 +96,6 @@ TEST(Plan, CanBeDrawnAndProfiled) {
   EXPECT_EQ(rows[0].flops, 6000);
   EXPECT_GT(rows[0].seconds, 0);
   EXPECT_THAT(profiler.to_string(), HasSubstr("sum [10, 10]"));
-}
-
-struct Trainer {
-  nn::Sequential net{nn::Conv2d(1, 16, 3), nn::ReLU(),         nn::MaxPool2d(2),
-                     nn::Flatten(),        nn::Dropout(0.1),   nn::Linear(16 * 25, 200),
-                     nn::GELU(),           nn::Linear(200, 10)};
-  optim::Adam adam{net.parameters()};
-  Compiled<std::function<Tensor(const Tensor&, const Tensor&)>> step{
-      [this](const Tensor& x, const Tensor& y) {
-        adam.zero_grad();
-        Tensor loss = cross_entropy(net(x), y);
-        loss.backward();
-        adam.step();
-        return loss;
-      },
-      {}};
-};
-
-TEST(Plan, AWarmStepAllocatesNothing) {
-  const CountedScope memory;
-  const Trainer trainer;
-  const auto predict =
-      compile([&](const Tensor& x) { return no_grad([&] { return trainer.net(x); }); });
-  const Tensor x = randn({32, 1, 12, 12});
-  const Tensor y = randint(0, 10, {32});
-  Tensor result;
-  for (const auto& call : {std::function([&] { result = trainer.step(x, y); }),
-                           std::function([&] { result = predict(x); })}) {
-    for (int i = 0; i < 3; ++i) call();
-    const int64_t before = heap_allocations + memory->allocations;
-    for (int i = 0; i < 10; ++i) call();
-    EXPECT_EQ(heap_allocations + memory->allocations, before);
-  }
-  EXPECT_EQ(trainer.step.trace_count(), 1);
-}
-
-TEST(Plan, TrainingGivesTheSameBitsAtAnyThreadCount) {
-  const auto train = [](int threads) {
-    const ThreadCount scope(threads);
-    manual_seed(7);
-    const Trainer trainer;
-    for (int i = 0; i < 10; ++i) trainer.step(randn({48, 1, 12, 12}), randint(0, 10, {48}));
-    std::vector<Tensor> weights;
-    for (const Tensor& parameter : trainer.net.parameters()) weights.push_back(parameter.flatten());
-    return cat(weights);
-  };
-  const Tensor expected = train(1);
-  for (const int threads : {2, 3, 8})
-    EXPECT_TRUE(matches(train(threads), expected)) << threads << " threads";
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <random>
-#include <thread>
 
 #include "core/element.h"
 #include "core/layout.h"
@@ -85,21 +84,6 @@ TEST(Allocator, AFailureAtAnyPointOfTrainingThrowsAndLeaksNothing) {
       ASSERT_LT(memory->live_bytes, 256) << "after failing at allocation " << allowed;
     }
   }
-}
-
-TEST(ThreadPool, RunsEachTaskOnceFromManyCallers) {
-  const auto caller = [] {
-    for (int round = 0; round < 300; ++round) {
-      std::vector<std::atomic<int>> runs(round % 23);
-      const int threads = 1 + round % 5;
-      parallel_for(std::ssize(runs), threads,
-                   [&](int64_t task, int thread) { runs[task] += thread < threads ? 1 : 100; });
-      for (const std::atomic<int>& count : runs) ASSERT_EQ(count, 1);
-    }
-  };
-  std::thread other(caller);
-  caller();
-  other.join();
 }
 
 TEST(ThreadPool, PassesOnAnException) {

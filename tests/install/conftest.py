@@ -51,3 +51,39 @@ def source(outside, run):
 @pytest.fixture(scope="session")
 def consumer(outside):
     return shutil.copytree(Path(__file__).parent / "consumer", outside / "consumer")
+
+
+@pytest.fixture(scope="session")
+def build(run, source):
+    def build(project, name, **options):
+        folder = source / "build" / name
+        definitions = [f"-D{key}={value}" for key, value in options.items()]
+        run("cmake", "-GNinja", "-DCMAKE_BUILD_TYPE=Release", project, "-B", folder, *definitions)
+        run("cmake", "--build", folder)
+        return folder
+
+    return build
+
+
+def install(kind, build, run, source, outside):
+    """Installs, then moves the prefix and deletes the build."""
+    shared = kind == "shared"
+    folder = build(source, kind, BUILD_SHARED_LIBS=shared, BUILD_TESTING=0, TENSEL_EXAMPLES=0)
+    run("cmake", "--install", folder, "--prefix", outside / "first")
+    shutil.rmtree(folder)
+    return (outside / "first").rename(outside / f"moved {kind}")
+
+
+@pytest.fixture(scope="session")
+def static_prefix(build, run, source, outside):
+    return install("static", build, run, source, outside)
+
+
+@pytest.fixture(scope="session")
+def shared_prefix(build, run, source, outside):
+    return install("shared", build, run, source, outside)
+
+
+@pytest.fixture(params=["static", "shared"])
+def prefix(request):
+    return request.getfixturevalue(f"{request.param}_prefix")
