@@ -18,6 +18,8 @@ SUITES = [
     "ops",
     "sweep",
     "overheads",
+    "crowding",
+    "graphs",
 ]
 
 

@@ -1,10 +1,10 @@
 """One engine in a process of its own: `BENCH_ENGINE=name python -m bench.worker FOLDER`.
 
 Each line of input is a duration and the name of a case. The answer is a line of JSON: the median
-`seconds` of a call over that duration, `values` to compare with other engines, and the seconds of
-`warm_up` that a training step's first steps took, or a model's loading and first result. FOLDER
-holds the weights and batches; the name of an inference case is the path of its ONNX file. A case
-named `@MODULE TEXT` is made by `prepare(TEXT, folder)` of that module of this package.
+`seconds` of a call over that duration and their `mean`, `values` to compare with other engines, and
+the seconds of `warm_up` that a training step's first steps took, or a model's loading and first
+result. FOLDER holds the weights and batches; the name of an inference case is the path of its ONNX
+file. A case named `@MODULE TEXT` is made by `prepare(TEXT, folder)` of that module of this package.
 """
 
 import json
@@ -116,8 +116,9 @@ def prepare_expression(case: Expression) -> Case:
     return Case(timeit.Timer(source, globals=scope).timeit, samples.astype(float).tolist())
 
 
-def median_seconds(time_calls: Callable[[int], float], duration: float) -> float:
+def median_and_mean(time_calls: Callable[[int], float], duration: float) -> tuple[float, float]:
     samples: list[float] = []
+    counts: list[int] = []
     calls = 1
     while not samples or duration > 0:
         seconds = time_calls(calls)
@@ -126,7 +127,8 @@ def median_seconds(time_calls: Callable[[int], float], duration: float) -> float
             calls *= 2
         else:
             samples.append(seconds / calls)
-    return statistics.median(samples)
+            counts.append(calls)
+    return statistics.median(samples), statistics.fmean(samples, counts)
 
 
 def serve(folder: Path) -> None:
@@ -144,8 +146,8 @@ def serve(folder: Path) -> None:
     for line in sys.stdin:
         duration, name = line.strip().split(" ", 1)
         case = prepare(name)
-        seconds = median_seconds(case.time_calls, float(duration))
-        answer = {"seconds": seconds, "values": case.values, "warm_up": case.warm_up}
+        median, mean = median_and_mean(case.time_calls, float(duration))
+        answer = {"seconds": median, "mean": mean, "values": case.values, "warm_up": case.warm_up}
         print(json.dumps(answer), flush=True)
 
 
