@@ -10,7 +10,8 @@
 #include "tensel/cancel.h"
 #include "tensel/onnx/model.h"
 
-// What the files of the C API share.
+// What the files of the C API share. Its functions are defined inside the namespace, where GCC does
+// not carry over the visibility of their declarations, so each repeats TENSEL_API.
 
 namespace tensel::c {
 

@@ -72,14 +72,15 @@ const std::shared_ptr<SharedModel>& shared_model(const tensel_model& model) { re
 
 extern "C" {
 
-tensel_status tensel_model_load(const char* path, tensel_model** out) {
+TENSEL_API tensel_status tensel_model_load(const char* path, tensel_model** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     *out = new tensel_model(onnx::load(TENSEL_GIVEN(path)));
   });
 }
 
-tensel_status tensel_model_from_bytes(const void* bytes, size_t size, tensel_model** out) {
+TENSEL_API tensel_status tensel_model_from_bytes(const void* bytes, size_t size,
+                                                 tensel_model** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     *out =
@@ -87,41 +88,41 @@ tensel_status tensel_model_from_bytes(const void* bytes, size_t size, tensel_mod
   });
 }
 
-tensel_status tensel_model_save(const tensel_model* model, const char* path) {
+TENSEL_API tensel_status tensel_model_save(const tensel_model* model, const char* path) {
   return guarded(
       [&, function = __func__] { TENSEL_GIVEN(model)->module().save(TENSEL_GIVEN(path)); });
 }
 
-void tensel_model_free(tensel_model* model) { delete model; }
+TENSEL_API void tensel_model_free(tensel_model* model) { delete model; }
 
-size_t tensel_model_input_count(const tensel_model* model) {
+TENSEL_API size_t tensel_model_input_count(const tensel_model* model) {
   return model != nullptr ? model->inputs.size() : 0;
 }
 
-size_t tensel_model_output_count(const tensel_model* model) {
+TENSEL_API size_t tensel_model_output_count(const tensel_model* model) {
   return model != nullptr ? model->outputs.size() : 0;
 }
 
-size_t tensel_model_parameter_count(const tensel_model* model) {
+TENSEL_API size_t tensel_model_parameter_count(const tensel_model* model) {
   return model != nullptr ? model->parameters.size() : 0;
 }
 
-tensel_status tensel_model_input_info(const tensel_model* model, size_t index,
-                                      tensel_value_info* out) {
+TENSEL_API tensel_status tensel_model_input_info(const tensel_model* model, size_t index,
+                                                 tensel_value_info* out) {
   return describe_entry(__func__, model, &tensel_model::inputs, index, out);
 }
 
-tensel_status tensel_model_output_info(const tensel_model* model, size_t index,
-                                       tensel_value_info* out) {
+TENSEL_API tensel_status tensel_model_output_info(const tensel_model* model, size_t index,
+                                                  tensel_value_info* out) {
   return describe_entry(__func__, model, &tensel_model::outputs, index, out);
 }
 
-tensel_status tensel_model_parameter_info(const tensel_model* model, size_t index,
-                                          tensel_value_info* out) {
+TENSEL_API tensel_status tensel_model_parameter_info(const tensel_model* model, size_t index,
+                                                     tensel_value_info* out) {
   return describe_entry(__func__, model, &tensel_model::parameters, index, out);
 }
 
-const char* tensel_model_metadata(const tensel_model* model, const char* key) {
+TENSEL_API const char* tensel_model_metadata(const tensel_model* model, const char* key) {
   if (model == nullptr || key == nullptr) return nullptr;
   for (const auto& [name, value] : model->module().metadata()) {
     if (name == key) return value.c_str();
@@ -129,8 +130,8 @@ const char* tensel_model_metadata(const tensel_model* model, const char* key) {
   return nullptr;
 }
 
-tensel_status tensel_model_get_parameter(const tensel_model* model, const char* name,
-                                         tensel_tensor** out) {
+TENSEL_API tensel_status tensel_model_get_parameter(const tensel_model* model, const char* name,
+                                                    tensel_tensor** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     const Tensor parameter = TENSEL_GIVEN(model)->module().get_parameter(TENSEL_GIVEN(name));
@@ -138,8 +139,8 @@ tensel_status tensel_model_get_parameter(const tensel_model* model, const char* 
   });
 }
 
-tensel_status tensel_model_set_parameter(tensel_model* model, const char* name,
-                                         const tensel_tensor* value) {
+TENSEL_API tensel_status tensel_model_set_parameter(tensel_model* model, const char* name,
+                                                    const tensel_tensor* value) {
   return guarded([&, function = __func__] {
     const Tensor parameter = TENSEL_GIVEN(model)->module().get_parameter(TENSEL_GIVEN(name));
     const Tensor& source = TENSEL_GIVEN(value)->value;
@@ -152,16 +153,17 @@ tensel_status tensel_model_set_parameter(tensel_model* model, const char* name,
   });
 }
 
-tensel_status tensel_model_set_trainable(tensel_model* model, const char* name,
-                                         int32_t is_trainable) {
+TENSEL_API tensel_status tensel_model_set_trainable(tensel_model* model, const char* name,
+                                                    int32_t is_trainable) {
   return guarded([&, function = __func__] {
     const Tensor parameter = TENSEL_GIVEN(model)->module().get_parameter(TENSEL_GIVEN(name));
     parameter.requires_grad_(is_trainable != 0);
   });
 }
 
-tensel_status tensel_model_run(const tensel_model* model, tensel_tensor* const* inputs,
-                               size_t input_count, tensel_tensor** outputs, size_t output_count) {
+TENSEL_API tensel_status tensel_model_run(const tensel_model* model, tensel_tensor* const* inputs,
+                                          size_t input_count, tensel_tensor** outputs,
+                                          size_t output_count) {
   return guarded([&, function = __func__] {
     require<ValueError>(output_count == TENSEL_GIVEN(model)->outputs.size(),
                         "{}: the model has {} outputs, got room for {}", function,
@@ -181,9 +183,9 @@ tensel_status tensel_model_run(const tensel_model* model, tensel_tensor* const* 
   });
 }
 
-tensel_status tensel_model_run_into(const tensel_model* model, tensel_tensor* const* inputs,
-                                    size_t input_count, tensel_tensor* const* outputs,
-                                    size_t output_count) {
+TENSEL_API tensel_status tensel_model_run_into(const tensel_model* model,
+                                               tensel_tensor* const* inputs, size_t input_count,
+                                               tensel_tensor* const* outputs, size_t output_count) {
   return guarded([&, function = __func__] {
     const CancelScope cancel_scope = TENSEL_GIVEN(model)->shared->cancel_scope();
     detail::ResultBuffer buffer;
@@ -194,7 +196,7 @@ tensel_status tensel_model_run_into(const tensel_model* model, tensel_tensor* co
   });
 }
 
-void tensel_model_set_cancelled(tensel_model* model, int32_t is_cancelled) {
+TENSEL_API void tensel_model_set_cancelled(tensel_model* model, int32_t is_cancelled) {
   if (model != nullptr) model->shared->is_cancelled = is_cancelled != 0;
 }
 

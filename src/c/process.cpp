@@ -54,19 +54,19 @@ tensel_status note_failure() {
 
 extern "C" {
 
-const char* tensel_version() { return TENSEL_VERSION; }
+TENSEL_API const char* tensel_version() { return TENSEL_VERSION; }
 
-const char* tensel_last_error() { return last_failure().message; }
+TENSEL_API const char* tensel_last_error() { return last_failure().message; }
 
-tensel_status tensel_get_num_threads(int32_t* out) {
+TENSEL_API tensel_status tensel_get_num_threads(int32_t* out) {
   return guarded([&, function = __func__] { *TENSEL_GIVEN(out) = get_num_threads(); });
 }
 
-tensel_status tensel_set_num_threads(int32_t count) {
+TENSEL_API tensel_status tensel_set_num_threads(int32_t count) {
   return guarded([&] { set_num_threads(count); });
 }
 
-tensel_status tensel_manual_seed(uint64_t seed) {
+TENSEL_API tensel_status tensel_manual_seed(uint64_t seed) {
   return guarded([&] { manual_seed(seed); });
 }
 

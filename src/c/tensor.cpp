@@ -30,8 +30,9 @@ void append_tensors(std::string_view function, tensel_tensor* const* handles, si
 
 extern "C" {
 
-tensel_status tensel_tensor_create(const void* data, tensel_dtype dtype, const int64_t* shape,
-                                   size_t rank, tensel_tensor** out) {
+TENSEL_API tensel_status tensel_tensor_create(const void* data, tensel_dtype dtype,
+                                              const int64_t* shape, size_t rank,
+                                              tensel_tensor** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     const DType type = dtype_from(function, dtype);
@@ -42,8 +43,8 @@ tensel_status tensel_tensor_create(const void* data, tensel_dtype dtype, const i
   });
 }
 
-tensel_status tensel_tensor_wrap(void* data, tensel_dtype dtype, const int64_t* shape, size_t rank,
-                                 tensel_tensor** out) {
+TENSEL_API tensel_status tensel_tensor_wrap(void* data, tensel_dtype dtype, const int64_t* shape,
+                                            size_t rank, tensel_tensor** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     *out = new tensel_tensor{
@@ -51,26 +52,26 @@ tensel_status tensel_tensor_wrap(void* data, tensel_dtype dtype, const int64_t* 
   });
 }
 
-void tensel_tensor_free(tensel_tensor* tensor) { delete tensor; }
+TENSEL_API void tensel_tensor_free(tensel_tensor* tensor) { delete tensor; }
 
-tensel_dtype tensel_tensor_dtype(const tensel_tensor* tensor) {
+TENSEL_API tensel_dtype tensel_tensor_dtype(const tensel_tensor* tensor) {
   return tensor != nullptr ? code_of(tensor->value.dtype()) : TENSEL_UNDECLARED;
 }
 
-size_t tensel_tensor_rank(const tensel_tensor* tensor) {
+TENSEL_API size_t tensel_tensor_rank(const tensel_tensor* tensor) {
   return tensor != nullptr ? tensor->value.shape().size() : 0;
 }
 
-const int64_t* tensel_tensor_shape(const tensel_tensor* tensor) {
+TENSEL_API const int64_t* tensel_tensor_shape(const tensel_tensor* tensor) {
   return tensor != nullptr ? tensor->value.shape().begin() : nullptr;
 }
 
-size_t tensel_tensor_bytes(const tensel_tensor* tensor) {
+TENSEL_API size_t tensel_tensor_bytes(const tensel_tensor* tensor) {
   if (tensor == nullptr) return 0;
   return static_cast<size_t>(tensor->value.numel()) * element_size(tensor->value.dtype());
 }
 
-void* tensel_tensor_data(tensel_tensor* tensor) {
+TENSEL_API void* tensel_tensor_data(tensel_tensor* tensor) {
   // No plan packs or saves one of these tensors, so none needs to know of the writes.
   return tensor != nullptr ? tensor->value.impl()->data() : nullptr;
 }

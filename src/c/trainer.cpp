@@ -70,8 +70,8 @@ struct tensel_trainer {
 namespace tensel::c {
 extern "C" {
 
-tensel_status tensel_trainer_create(tensel_model* model, tensel_loss loss,
-                                    tensel_optimizer optimizer, tensel_trainer** out) {
+TENSEL_API tensel_status tensel_trainer_create(tensel_model* model, tensel_loss loss,
+                                               tensel_optimizer optimizer, tensel_trainer** out) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(out);
     const std::shared_ptr<SharedModel>& shared = shared_model(*TENSEL_GIVEN(model));
@@ -80,14 +80,16 @@ tensel_status tensel_trainer_create(tensel_model* model, tensel_loss loss,
   });
 }
 
-tensel_status tensel_trainer_set_option(tensel_trainer* trainer, const char* name, double value) {
+TENSEL_API tensel_status tensel_trainer_set_option(tensel_trainer* trainer, const char* name,
+                                                   double value) {
   return guarded([&, function = __func__] {
     TENSEL_GIVEN(trainer)->optimizer.param_groups()[0].set_option(TENSEL_GIVEN(name), value);
   });
 }
 
-tensel_status tensel_trainer_step(tensel_trainer* trainer, tensel_tensor* const* inputs,
-                                  size_t input_count, const tensel_tensor* target, double* loss) {
+TENSEL_API tensel_status tensel_trainer_step(tensel_trainer* trainer, tensel_tensor* const* inputs,
+                                             size_t input_count, const tensel_tensor* target,
+                                             double* loss) {
   return guarded([&, function = __func__] {
     const bool takes_target = TENSEL_GIVEN(trainer)->takes_target;
     require<ValueError>(takes_target == (target != nullptr), "{}: this loss takes {} target",
@@ -102,7 +104,7 @@ tensel_status tensel_trainer_step(tensel_trainer* trainer, tensel_tensor* const*
   });
 }
 
-void tensel_trainer_free(tensel_trainer* trainer) { delete trainer; }
+TENSEL_API void tensel_trainer_free(tensel_trainer* trainer) { delete trainer; }
 
 }  // extern "C"
 }  // namespace tensel::c

@@ -51,6 +51,12 @@ def test_loading_starts_no_thread_and_the_count_follows_affinity(library, run):
     assert "TENSEL_NUM_THREADS must be a number" in probe("many")
 
 
+def test_library_exports_every_function_of_the_c_header(library, run, source):
+    declared = set(re.findall(r"(tensel_\w+)\(", (source / "include/tensel/c.h").read_text()))
+    symbols = run("nm", "--dynamic", "--defined-only", "-j", library).split()
+    assert {symbol for symbol in symbols if symbol.startswith("tensel_")} == declared
+
+
 def write_perceptron(path):
     generator = np.random.default_rng(0)
     shapes = {"w1": (2, 32), "b1": (32,), "w2": (32, 1), "b2": (1,)}
