@@ -20,6 +20,8 @@ SUITES = [
     "overheads",
     "crowding",
     "graphs",
+    "tables",
+    "parallel",
 ]
 
 

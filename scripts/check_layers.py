@@ -46,7 +46,9 @@ def includes(path: Path) -> Iterator[tuple[int, Path]]:
     """The line number and the file of each include that names one of our files."""
     for number, line in enumerate(path.read_text().splitlines(), 1):
         if match := re.match(r'\s*#\s*include\s*["<](.+?)[">]', line):
-            candidates = (base / match[1] for base in (path.parent, ROOT / "include", ROOT / "src"))
+            candidates = (
+                base / match[1] for base in (path.parent, ROOT / "include", ROOT / "src", ROOT)
+            )
             if found := next(filter(Path.is_file, candidates), None):
                 yield number, found.resolve()
 

@@ -34,7 +34,7 @@ target_precompile_headers(test_headers PRIVATE
 
 # One program for each folder of C++ tests.
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
-list(FILTER sources EXCLUDE REGEX "^(docs|install)/")
+list(FILTER sources EXCLUDE REGEX "^(docs|install|mpi)/")
 list(TRANSFORM sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
@@ -49,3 +49,14 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 target_link_options(test_embedding PRIVATE LINKER:--wrap=pthread_mutex_lock,--wrap=pthread_once)
+
+if(TARGET tensel::mpi)
+  add_executable(test_mpi mpi/data_parallel_test.cpp)
+  target_link_libraries(test_mpi PRIVATE tensel::mpi MPI::MPI_CXX GTest::gtest_main)
+  target_compile_options(test_mpi PRIVATE -O0)
+  foreach(ranks 2 3)
+    add_test(NAME mpi_${ranks} COMMAND ${PROJECT_SOURCE_DIR}/scripts/mpirun_here -n ${ranks}
+                                       --bind-to none $<TARGET_FILE:test_mpi> --gtest_brief=1)
+    set_tests_properties(mpi_${ranks} PROPERTIES TIMEOUT 120 RUN_SERIAL ON)
+  endforeach()
+endif()

@@ -17,6 +17,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("TENSEL_BUILD_DIR", ROOT / "build/release"))
 FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+TUTORIAL = "docs/tutorial.md"
 PRELUDE = "#include <tensel/tensel.h>\n#include <iostream>\nnamespace ts = tensel;\n"
 
 
@@ -46,6 +47,10 @@ PROGRAMS = [block for block in blocks("cpp") if re.search(r"\bmain\(", block.cod
 STATEMENTS = [block for block in blocks("cpp") if block not in PROGRAMS]
 
 
+def uses_mpi(code):
+    return "<tensel/mpi.h>" in code
+
+
 def run(*command, cwd=None, **variables):
     result = subprocess.run(
         command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True, timeout=300
@@ -55,16 +60,24 @@ def run(*command, cwd=None, **variables):
 
 
 @pytest.fixture(scope="module")
-def compile_program(tmp_path_factory):
+def prefix(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("prefix")
     run("cmake", "--install", BUILD, "--prefix", prefix)
+    return prefix
+
+
+@pytest.fixture(scope="module")
+def compile_program(prefix, tmp_path_factory):
     (module,) = prefix.rglob("tensel.pc")
     flags = run("pkg-config", "--cflags", "--libs", "tensel", PKG_CONFIG_PATH=module.parent)
 
     def compile_program(code):
         folder = tmp_path_factory.mktemp("program")
         (folder / "main.cpp").write_text(code)
-        run(os.environ.get("CXX", "c++"), "-std=c++20", "main.cpp", *shlex.split(flags), cwd=folder)
+        compiler, *more = (
+            ("mpicxx", "-ltensel_mpi") if uses_mpi(code) else (os.environ.get("CXX", "c++"),)
+        )
+        run(compiler, "-std=c++20", "main.cpp", *more, *shlex.split(flags), cwd=folder)
         return folder / "a.out"
 
     return compile_program
@@ -87,9 +100,26 @@ def test_cpp_statements(block, statement_runner, tmp_path):
     run(statement_runner, str(block), cwd=tmp_path)
 
 
-@pytest.mark.parametrize("block", PROGRAMS, ids=str)
+@pytest.mark.parametrize("block", [b for b in PROGRAMS if b.page != TUTORIAL], ids=str)
 def test_cpp_program(block, compile_program, tmp_path):
-    run(compile_program(block.located()), cwd=tmp_path)
+    launcher = (ROOT / "scripts/mpirun_here", "-n", "2") if uses_mpi(block.code) else ()
+    run(*launcher, compile_program(block.located()), cwd=tmp_path)
+
+
+def test_tutorial(prefix, compile_program, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    path = f"{prefix / 'bin'}:{os.environ['PATH']}"
+    _, predicted, described = (
+        run("bash", "-c", block.code, cwd=tmp_path, PATH=path)
+        for block in blocks("sh")
+        if block.page == TUTORIAL
+    )
+    *_, shown = (block.code for block in blocks("text") if block.page == TUTORIAL)
+    assert shown in described
+    (program,) = (block for block in PROGRAMS if block.page == TUTORIAL)
+    rent = float(run(compile_program(program.located()), cwd=tmp_path).split()[0])
+    assert rent == pytest.approx(float(predicted.split()[1]), rel=1e-5)
+    assert rent == pytest.approx(1160, rel=0.05)
 
 
 @pytest.mark.parametrize("block", list(blocks("python")), ids=str)

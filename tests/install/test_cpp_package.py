@@ -9,10 +9,14 @@ import pytest
 TRAINED = "0 1 1 0 refused\n"
 
 
-def test_find_package(prefix, build, run, consumer):
+def test_find_package(prefix, build, run, source, consumer):
     name = f"found-{prefix.name.split()[-1]}"
     folder = build(consumer, name, ROUTE="find_package", CMAKE_PREFIX_PATH=prefix)
     assert run(folder / "train") == TRAINED
+    assert "libmpi" not in run("ldd", folder / "train")
+    job = ("timeout", "60", source / "scripts/mpirun_here", "-n", "2", folder / "ranks")
+    assert run(*job) == "2 ranks\n"
+    assert run("sh", "-c", '"$@" fail; echo $?', "sh", *job) == "7\n"
 
 
 def test_pkg_config(prefix, run, consumer, tmp_path):
@@ -32,6 +36,7 @@ def test_pkg_config(prefix, run, consumer, tmp_path):
 
 def test_installed_program_runs(prefix, run):
     assert "GFLOP/s" in run(prefix / "bin/tensel_bench", "step", "tiny", "--seconds", "0")
+    assert run(prefix / "bin/tensel", "--version").startswith("tensel ")
 
 
 def test_package_files_name_no_absolute_path(prefix, outside):

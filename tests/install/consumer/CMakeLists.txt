@@ -15,3 +15,9 @@ endif()
 
 add_executable(train train.cpp)
 target_link_libraries(train PRIVATE tensel::tensel)
+
+if(ROUTE STREQUAL "find_package")
+  find_package(tensel 0.1 REQUIRED COMPONENTS mpi)
+  add_executable(ranks ranks.cpp)
+  target_link_libraries(ranks PRIVATE tensel::mpi)
+endif()
