@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "support/expect.h"
 #include "support/learners.h"
 #include "support/threads.h"

@@ -1,5 +1,6 @@
 // What threads may share. `./dev races` runs this folder under ThreadSanitizer.
 
+#include <algorithm>
 #include <barrier>
 #include <set>
 #include <thread>
