@@ -1,6 +1,10 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tensel VERSION 0.1.0 LANGUAGES CXX
         DESCRIPTION "Trains and runs neural networks inside your program")
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Tensel needs GCC 16 or later, got ${CMAKE_CXX_COMPILER_VERSION}")
+endif()
 
 # A project that includes Tensel, and a wheel, get the library alone.
 set(tensel_standalone OFF)
@@ -20,7 +24,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -55,7 +59,7 @@ set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel
 
 add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)
-target_compile_features(tensel PUBLIC cxx_std_20)
+target_compile_features(tensel PUBLIC cxx_std_23)
 target_include_directories(tensel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(tensel PRIVATE ${tensel_installed_targets})
 # Fetched dependencies become part of the library, so that an installed copy needs none of them.

@@ -44,7 +44,7 @@ def import_seconds(module: str) -> float:
 
 
 def header_seconds() -> float:
-    compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-O2", f"-I{ROOT}/include", "-c"]
+    compiler = [os.environ.get("CXX", "c++"), "-std=c++23", "-O2", f"-I{ROOT}/include", "-c"]
     start = time.perf_counter()
     source = b"#include <tensel/tensel.h>\n"
     subprocess.run([*compiler, "-xc++", "-", "-o", os.devnull], input=source, check=True)

@@ -77,7 +77,7 @@ def compile_program(prefix, tmp_path_factory):
         compiler, *more = (
             ("mpicxx", "-ltensel_mpi") if uses_mpi(code) else (os.environ.get("CXX", "c++"),)
         )
-        run(compiler, "-std=c++20", "main.cpp", *more, *shlex.split(flags), cwd=folder)
+        run(compiler, "-std=c++23", "main.cpp", *more, *shlex.split(flags), cwd=folder)
         return folder / "a.out"
 
     return compile_program

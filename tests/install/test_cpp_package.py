@@ -25,7 +25,7 @@ def test_pkg_config(prefix, run, consumer, tmp_path):
     compiler = os.environ.get("CXX", "c++")
     run(
         compiler,
-        "-std=c++20",
+        "-std=c++23",
         consumer / "train.cpp",
         *shlex.split(flags),
         "-o",

@@ -1,5 +1,5 @@
 # A user's project. ROUTE chooses how it gets Tensel.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES CXX)
 
 if(ROUTE STREQUAL "find_package")
