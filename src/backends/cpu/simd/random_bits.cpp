@@ -19,6 +19,15 @@ struct State {
   Words first[2];
   Words second[2];
 
+  /// An implicit constructor would not be compiled for this instruction set.
+  HWY_INLINE State(uint32_t low, uint32_t high) {
+    for (int i = 0; i < 2; ++i) {
+      first[i] =
+          hn::Iota(Tag<uint32_t>(), 0) + splat(static_cast<uint32_t>(low + i * kLanes<uint32_t>));
+      second[i] = splat(high);
+    }
+  }
+
   template <int... kRotations>
   HWY_INLINE void mix() {
     (round<kRotations>(), ...);
@@ -45,12 +54,8 @@ void threefry(RandomKey key, uint64_t first_counter, uint32_t* words) {
   constexpr int64_t kStep = kLanes<uint32_t>;
   const uint32_t schedule[3] = {key[0], key[1], key[0] ^ key[1] ^ 0x1BD11BDA};
   for (int64_t start = 0; start < kCounters; start += 2 * kStep) {
-    State state;
-    for (int i = 0; i < 2; ++i) {
-      state.first[i] = hn::Iota(Tag<uint32_t>(), 0) +
-                       splat(static_cast<uint32_t>(first_counter + start + i * kStep));
-      state.second[i] = splat(static_cast<uint32_t>(first_counter >> 32));
-    }
+    State state(static_cast<uint32_t>(first_counter + start),
+                static_cast<uint32_t>(first_counter >> 32));
     state.inject(schedule, 0);
     HWY_UNROLL(5)
     for (uint32_t step = 1; step <= 5; ++step) {
