@@ -103,6 +103,12 @@ def test_a_tensor_that_takes_no_memory_may_not_ask_for_endless_work(node, shape,
     assert_call_fails(source, tensel.ShapeError, message, shape=ints(*shape))
 
 
+def test_a_sample_may_not_blend_a_million_pixels():
+    source = parse('g (x, grid) => (y) { y = GridSample<mode = "cubic">(x, grid) }', opset=20)
+    x, grid = random(*[1] * 12), random(*[1] * 11, 10)
+    assert_call_fails(source, tensel.ShapeError, "1000000 steps", x=x, grid=grid)
+
+
 @pytest.mark.parametrize("index", [3, -4, 2**31, 2**32, 2**63 - 1, -(2**63)])
 @pytest.mark.parametrize("is_constant", [False, True])
 @pytest.mark.parametrize(
@@ -137,3 +143,12 @@ def test_a_warm_plan_names_the_node_that_divides_by_zero(last):
         model.run({"a": ints(6), "b": ints(3)})
     with pytest.raises(tensel.Error, match=r"Div node of 'q'.*divisor"):
         model.run({"a": ints(6), "b": ints(0)})
+
+
+# What the fuzzer found. These models are also its seeds, so it runs them under the sanitizers.
+
+
+def test_an_integer_product_of_no_terms():
+    model = load(parse("g (a, b) => (y) { y = MatMul(a, b) }"))
+    (y,) = model.run({"a": np.zeros((2, 3, 0), np.int64), "b": np.zeros((0, 7), np.int64)})
+    np.testing.assert_array_equal(y, np.zeros((2, 3, 7), np.int64), strict=True)

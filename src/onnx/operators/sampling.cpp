@@ -1,7 +1,9 @@
 #include "onnx/operators/sampling.h"
 
 #include "composed/common.h"
+#include "onnx/operators/steps.h"
 #include "ops/window.h"
+#include "tensel/cancel.h"
 
 namespace tensel::onnx {
 
@@ -49,6 +51,9 @@ Pixels::Pixels(const Tensor& images, Outside outside)
 
 Tensor Pixels::sample(const Tensor& image, const std::vector<Taps>& axes, Join join) const {
   // Here a tap's place is a row, of the axes so far.
+  int64_t count = 1;
+  for (const Taps& taps : axes) count *= std::ssize(taps);
+  require_few_steps(count);
   Taps corners{{image}};
   for (size_t axis = 0; axis < axes.size(); ++axis) {
     Taps extended;
@@ -56,6 +61,7 @@ Tensor Pixels::sample(const Tensor& image, const std::vector<Taps>& axes, Join j
       const Tensor index =
           clamped_indices(tap.place, -margin_, sizes_[axis] - 1 + margin_) + margin_;
       for (const Tap& corner : corners) {
+        throw_if_cancelled();
         extended.push_back({addcmul(index, corner.place, sizes_[axis] + 2 * margin_),
                             corner.weight.defined() ? corner.weight * tap.weight : tap.weight});
       }
@@ -64,6 +70,7 @@ Tensor Pixels::sample(const Tensor& image, const std::vector<Taps>& axes, Join j
   }
   Tensor result;
   for (const Tap& corner : corners) {
+    throw_if_cancelled();
     Tensor term = embedding(corner.place, rows_);
     if (corner.weight.defined()) term = term * corner.weight.unsqueeze(-1).to(term.dtype());
     result = !result.defined() ? term : join == Join::Sum ? result + term : maximum(result, term);

@@ -10,9 +10,8 @@ namespace tensel::onnx {
 /// not the allocator's, even if the input is empty or broadcast.
 inline void require_few_steps(int64_t count) {
   constexpr int64_t kMaxSteps = 1'000'000;
-  require<ShapeError>(count <= kMaxSteps,
-                      "an axis may be taken in at most {} steps or parts, got {}", kMaxSteps,
-                      count);
+  require<ShapeError>(count <= kMaxSteps, "it may take at most {} steps or parts, got {}",
+                      kMaxSteps, count);
 }
 
 }  // namespace tensel::onnx
