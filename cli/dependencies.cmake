@@ -3,8 +3,8 @@
 tensel_find(CLI11::CLI11 CLI11 2.1)
 if(NOT TARGET CLI11::CLI11)
   tensel_fetch(cli11
-    URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.4.2.tar.gz
-    URL_HASH SHA256=f2d893a65c3b1324c50d4e682c0cdc021dd0477ae2c048544f39eed6654b699a)
+    URL https://github.com/CLIUtils/CLI11/archive/refs/tags/v2.7.2.tar.gz
+    URL_HASH SHA256=46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
 endif()
 
 if(TARGET ZLIB::ZLIB)
@@ -37,5 +37,5 @@ tensel_use_c_library(libcsv csv csv.h
   GIT_REPOSITORY https://github.com/rgamble/libcsv.git
   GIT_TAG b1d5212831842ee5869d99bc208a21837e4037d5)
 tensel_use_c_library(utf8proc utf8proc utf8proc.h
-  URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.9.0.tar.gz
-  URL_HASH SHA256=18c1626e9fc5a2e192311e36b3010bfc698078f692888940f1fa150547abb0c1)
+  URL https://github.com/JuliaStrings/utf8proc/archive/refs/tags/v2.12.0.tar.gz
+  URL_HASH SHA256=f564011d38b2888d583d510b08e69ffa15aa117155db1b9b49ef1dfe1fa25111)

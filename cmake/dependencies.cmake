@@ -29,8 +29,8 @@ if(TARGET hwy::hwy)
   tensel_use_installed(hwy::hwy hwy libhwy)
 else()
   tensel_fetch(highway
-    URL https://github.com/google/highway/archive/refs/tags/1.2.0.tar.gz
-    URL_HASH SHA256=7e0be78b8318e8bdbf6fa545d2ecb4c90f947df03f7aadc42c1967f019e63343
+    URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
+    URL_HASH SHA256=e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c
     DISABLE HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
   list(APPEND tensel_fetched_targets hwy)
 endif()
@@ -40,9 +40,9 @@ if(TARGET fmt::fmt)
   tensel_use_installed(fmt::fmt fmt fmt)
 else()
   tensel_fetch(fmt
-    URL https://github.com/fmtlib/fmt/archive/refs/tags/11.0.2.tar.gz
-    URL_HASH SHA256=6cb1e6d37bdcb756dbbe59be438790db409cdb4868c66e888d5df9f13f7c027f
-    DISABLE FMT_INSTALL)
+    URL https://github.com/fmtlib/fmt/archive/refs/tags/12.2.0.tar.gz
+    URL_HASH SHA256=8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0
+    DISABLE FMT_INSTALL FMT_MODULE)
   list(APPEND tensel_fetched_targets fmt)
 endif()
 
@@ -51,9 +51,9 @@ if(TARGET ZLIB::ZLIB)
   tensel_use_installed(ZLIB::ZLIB ZLIB zlib)
 else()
   tensel_fetch(zlib
-    URL https://github.com/madler/zlib/releases/download/v1.3.1/zlib-1.3.1.tar.gz
-    URL_HASH SHA256=9a93b2b7dfdac77ceba5a558a580e74667dd6fede4585b91eefb60f03b72df23
-    DISABLE ZLIB_BUILD_EXAMPLES)
+    URL https://github.com/madler/zlib/releases/download/v1.3.2/zlib-1.3.2.tar.gz
+    URL_HASH SHA256=bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16
+    DISABLE ZLIB_BUILD_SHARED ZLIB_BUILD_TESTING ZLIB_INSTALL)
   list(APPEND tensel_fetched_targets zlibstatic)
 endif()
 
@@ -61,8 +61,8 @@ endif()
 tensel_find(nlohmann_json::nlohmann_json nlohmann_json 3.10)
 if(NOT TARGET nlohmann_json::nlohmann_json)
   tensel_fetch(nlohmann_json
-    URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
-    URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
+    URL https://github.com/nlohmann/json/releases/download/v3.12.0/json.tar.xz
+    URL_HASH SHA256=42f6e95cad6ec532fd372391373363b62a14af6d771056dbfc86160e6dfff7aa)
 endif()
 
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
@@ -70,8 +70,8 @@ set(tensel_protozero_headers ${PROTOZERO_INCLUDE_DIR})
 if(NOT PROTOZERO_INCLUDE_DIR)
   message(STATUS "protozero is not installed; fetching it")
   FetchContent_Declare(protozero
-    URL https://github.com/mapbox/protozero/archive/refs/tags/v1.7.1.tar.gz
-    URL_HASH SHA256=27e0017d5b3ba06d646a3ec6391d5ccc8500db821be480aefd2e4ddc3de5ff99
+    URL https://github.com/mapbox/protozero/archive/refs/tags/v1.8.2.tar.gz
+    URL_HASH SHA256=68d1df951b4d8397355c8fc9ffed40d9c06282a877fe847403feac6edcee3ef1
     SOURCE_SUBDIR none)
   FetchContent_MakeAvailable(protozero)
   set(tensel_protozero_headers ${protozero_SOURCE_DIR}/include)

@@ -1,8 +1,8 @@
 find_package(GTest 1.11 CONFIG QUIET)
 if(NOT TARGET GTest::gmock)
   tensel_fetch(googletest
-    URL https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz
-    URL_HASH SHA256=7b42b4d6ed48810c5362c265a17faebe90dc2373c885e5216439d37927f02926
+    URL https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
+    URL_HASH SHA256=6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5
     DISABLE INSTALL_GTEST)
 endif()
 find_package(rapidcheck QUIET)
