@@ -148,7 +148,9 @@ def test_a_warm_plan_names_the_node_that_divides_by_zero(last):
 # What the fuzzer found. These models are also its seeds, so it runs them under the sanitizers.
 
 
-def test_an_integer_product_of_no_terms():
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+@pytest.mark.parametrize("right", [(0, 7), (2, 0, 7)])
+def test_a_batch_of_products_of_no_terms(dtype, right):
     model = load(parse("g (a, b) => (y) { y = MatMul(a, b) }"))
-    (y,) = model.run({"a": np.zeros((2, 3, 0), np.int64), "b": np.zeros((0, 7), np.int64)})
-    np.testing.assert_array_equal(y, np.zeros((2, 3, 7), np.int64), strict=True)
+    (y,) = model.run({"a": np.zeros((2, 3, 0), dtype), "b": np.zeros(right, dtype)})
+    np.testing.assert_array_equal(y, np.zeros((2, 3, 7), dtype), strict=True)

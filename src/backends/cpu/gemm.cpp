@@ -194,12 +194,14 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
   const int64_t slab_count = std::ssize(plan_.slabs);
   const int64_t first_slab = slab_count * split / plan_.splits;
   const int64_t end_slab = slab_count * (split + 1) / plan_.splits;
-  b += offset_of(shape_.b_batch, shape_.b_batch.rank(), batch);
+  if (slab_count > 0) {  // Empty operands have no address.
+    a += offset_of(shape_.a_batch, shape_.a_batch.rank(), batch);
+    b += offset_of(shape_.b_batch, shape_.b_batch.rank(), batch);
+  }
 
   std::byte* own = scratch + thread * thread_step_;
   T* packed_b = reinterpret_cast<T*>(own + packed_b_at_);
-  Task task{a + offset_of(shape_.a_batch, shape_.a_batch.rank(), batch),
-            reinterpret_cast<T*>(own + packed_a_at_), sums_step_};
+  Task task{a, reinterpret_cast<T*>(own + packed_a_at_), sums_step_};
   T* sums = reinterpret_cast<T*>(own + sums_at_);
   const bool finishes = plan_.splits == 1 && (!home_ || after_home_);
   if (home_) {
