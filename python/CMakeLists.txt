@@ -12,9 +12,7 @@ tensel_join_by_folder(binding_sources)
 nanobind_add_module(tensel_extension NB_STATIC NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(tensel_extension PRIVATE tensel::tensel)
 target_compile_options(tensel_extension PRIVATE -Wall -Wextra)
-if(NOT APPLE)
-  target_link_options(tensel_extension PRIVATE LINKER:--exclude-libs,ALL)
-endif()
+target_link_options(tensel_extension PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(tensel_extension PROPERTIES OUTPUT_NAME _C
                                                   LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>")
 
@@ -35,6 +33,8 @@ nanobind_add_stub(tensel_python MODULE tensel._C RECURSIVE INCLUDE_PRIVATE OUTPU
                   PYTHON_PATH "${CMAKE_CURRENT_BINARY_DIR}" DEPENDS tensel_extension)
 
 if(SKBUILD)
+  # The system's C++ library, or one that another package has loaded, may be older than ours.
+  target_link_options(tensel_extension PRIVATE -static-libstdc++)
   install(TARGETS tensel_extension LIBRARY DESTINATION tensel)
   install(FILES ${stubs} DESTINATION tensel/_C)
 else()

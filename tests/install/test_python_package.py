@@ -35,10 +35,18 @@ def test_wheel(install, run, consumer, tmp_path):
     assert (package / "py.typed").exists()
     assert list(package.rglob("*.pyi"))
 
+    (licenses,) = tmp_path.glob("venv/lib/*/site-packages/tensel-*.dist-info/licenses")
+    for library in "fmt", "highway", "nanobind", "nlohmann-json", "protozero", "robin-map":
+        assert "Copyright" in (licenses / "bundled" / library).read_text()
+    assert "TERMS AND CONDITIONS" in (licenses / "bundled/highway").read_text()
+
     # This machine has Highway and fmt, so training alone would not show that the wheel needs them.
     (extension,) = package.rglob("*.so")
     for line in run("ldd", extension).splitlines():
         assert str(tmp_path) in line or not ("libhwy" in line or "libfmt" in line)
+    # Its C++ library is also newer than many systems'.
+    versions = run("readelf", "--version-info", extension)
+    assert "GLIBC_" in versions and "GLIBCXX_" not in versions
 
 
 def test_git_url(install, run, source, consumer):
