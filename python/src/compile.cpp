@@ -152,7 +152,7 @@ class CompiledFunction {
           "dataclass of them, got " +
           class_name(results.opaque_constant));
     }
-    outputs.insert(outputs.end(), results.tensors.begin(), results.tensors.end());
+    outputs.append_range(results.tensors);
     return results.layout();
   }
 

@@ -61,9 +61,7 @@ class NestedReader {
     for (const int64_t size : array.shape()) expect_size(depth++, size);
     expect_rank(depth);
     promote(array.dtype());
-    const auto append = [&](const auto& more) {
-      values_.insert(values_.end(), more.begin(), more.end());
-    };
+    const auto append = [&](const auto& more) { values_.append_range(more); };
     if (is_floating_point(array.dtype())) return append(array.to_vector<double>());
     if (array.dtype() == uint64) return append(array.to_vector<uint64_t>());
     append(array.to_vector<int64_t>());

@@ -38,7 +38,7 @@ std::vector<std::string_view> split_at(char separator, std::string_view text,
 }
 
 bool lists_cpu(std::string_view controllers) {
-  return std::ranges::count(split_at(',', controllers), "cpu") > 0;
+  return std::ranges::contains(split_at(',', controllers), "cpu");
 }
 
 /// The table of mounts writes a space as \040.
@@ -98,7 +98,7 @@ std::optional<double> cpu_quota(const std::string& root) {
   std::optional<double> least;
   for (const std::string_view line : split_at('\n', mounts)) {
     // "id parent device subtree mount-point options [tags...] - type source type-options"
-    if (line.find(" - cgroup") == line.npos) continue;
+    if (!line.contains(" - cgroup")) continue;
     const std::vector<std::string_view> fields = split_at(' ', line);
     if (fields.size() < 10) continue;
     const bool is_version_2 = fields[fields.size() - 3] == "cgroup2";

@@ -31,7 +31,7 @@ void Dims::append(const Dims& more) {
   for (const int64_t value : more) push_back(value);
 }
 
-bool Dims::contains(int64_t value) const { return std::find(begin(), end(), value) != end(); }
+bool Dims::contains(int64_t value) const { return std::ranges::contains(*this, value); }
 
 std::string to_string(const Dims& dims) {
   std::string text = "[";

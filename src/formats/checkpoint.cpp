@@ -18,7 +18,7 @@ constexpr const char* kRandomKey = "rng_state";
 void require_names(std::string_view operation, const Parts& parts) {
   std::unordered_set<std::string_view> names;
   for (const Part& part : parts) {
-    require<ValueError>(!part.name().empty() && part.name().find('.') == std::string::npos,
+    require<ValueError>(!part.name().empty() && !part.name().contains('.'),
                         "{}: a part's name must not be empty or hold a dot, got '{}'", operation,
                         part.name());
     require<ValueError>(names.insert(part.name()).second,

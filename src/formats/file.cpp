@@ -22,7 +22,7 @@ void require_success(bool success, const char* action) {
 }
 
 void require_usable(const std::string& path) {
-  require<FileError>(!path.empty() && path.find('\0') == std::string::npos,
+  require<FileError>(!path.empty() && !path.contains('\0'),
                      "a path must not be empty or hold a null character");
 }
 

@@ -304,12 +304,13 @@ std::vector<std::pair<std::string, Module>> Module::named_children() const {
 std::vector<std::pair<std::string, Module>> Module::named_modules() const {
   std::vector<std::pair<std::string, Module>> modules;
   std::unordered_set<const State*> seen;
-  const auto visit = [&](const auto& self, const std::string& path, const Module& module) -> void {
+  const auto visit = [&](this const auto& self, const std::string& path,
+                         const Module& module) -> void {
     if (!seen.insert(module.state_.get()).second) return;
     modules.emplace_back(path, module);
-    for (const auto& [name, child] : module.named_children()) self(self, join(path, name), child);
+    for (const auto& [name, child] : module.named_children()) self(join(path, name), child);
   };
-  visit(visit, "", *this);
+  visit("", *this);
   return modules;
 }
 

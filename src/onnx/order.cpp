@@ -62,7 +62,7 @@ void order_steps(Program& program) {
   find_captures(program.main);
   sort_steps(program.main);
   std::vector<Slot> sources(program.slots.size());
-  std::iota(sources.begin(), sources.end(), 0);
+  std::ranges::iota(sources, 0);
   bypass_identities(program.main, sources);
   find_captures(program.main);
 }

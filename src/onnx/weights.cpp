@@ -30,7 +30,7 @@ bool is_recurrent(std::string_view type) {
 bool is_layer(std::string_view type) {
   constexpr std::string_view kLayers[] = {"Conv",   "ConvTranspose", "DeformConv", "Gemm",
                                           "MatMul", "Einsum",        "PRelu",      "Gather"};
-  return std::ranges::count(kLayers, type) > 0 || is_recurrent(type) ||
+  return std::ranges::contains(kLayers, type) || is_recurrent(type) ||
          type.ends_with("Normalization");
 }
 
@@ -122,7 +122,7 @@ void find_weights(Program& program, const wire::Marks& marks,
     if (!info.is_initializer || !values.defined() || !is_floating_point(values.dtype()) ||
         values.numel() == 0 || is_constant(values) || slot_counts[values.impl().get()] > 1)
       continue;
-    const bool is_named = std::ranges::count(trainable, info.name) > 0;
+    const bool is_named = std::ranges::contains(trainable, info.name);
     info.kind = is_named ? Kind::Parameter : classify(info.name, values, uses[slot], marks);
     // Two branches may use one name.
     const std::string name = info.name;

@@ -8,7 +8,7 @@ namespace tensel {
 
 ValueId Program::last_reader(ValueId value) const {
   for (size_t i = code.size(); i-- > 0;) {
-    if (std::ranges::count(code[i].operands(), value) > 0)
+    if (std::ranges::contains(code[i].operands(), value))
       return static_cast<ValueId>(inputs.size() + i);
   }
   return value;
@@ -17,7 +17,7 @@ ValueId Program::last_reader(ValueId value) const {
 Program single_instruction(Op op, DType result, std::vector<DType> inputs) {
   Program program{std::move(inputs), {}, {}};
   Instruction instruction{op, result};
-  std::iota(instruction.operands().begin(), instruction.operands().end(), ValueId{0});
+  std::ranges::iota(instruction.operands(), ValueId{0});
   program.outputs = {program.append(instruction)};
   return program;
 }

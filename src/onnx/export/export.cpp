@@ -60,7 +60,7 @@ std::vector<Axis> input_axes(const ExportOptions& options, const Names& names,
         given.name.empty() ? default_name(given.tensor, place.dim) : given.name;
     require<ValueError>(
         std::ranges::none_of(axes,
-                             [&](const Axis& a) { return std::ranges::count(a.places, place); }),
+                             [&](const Axis& a) { return std::ranges::contains(a.places, place); }),
         "export: dim {} of '{}' is made dynamic twice", place.dim, given.tensor);
     require<ValueError>(size <= given.max && size >= given.min,
                         "export: the example's size of the axis '{}' must be from {} to {}, got {}",
@@ -122,7 +122,7 @@ std::vector<wire::ValueInfo> describe_outputs(const Names& names, const General&
       if (given.tensor != names[i]) continue;
       const int64_t dim = checked_dim(given, shape.size());
       if (!given.name.empty() && shape[dim].name == default_name(names[i], dim) &&
-          std::ranges::count(axes, given.name, &Axis::name) == 0)
+          !std::ranges::contains(axes, given.name, &Axis::name))
         shape[dim].name = given.name;
     }
     infos.push_back(
@@ -164,9 +164,8 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
   const Names output_names = completed(options.output_names, general.output_sizes.size(), "output");
   for (const DynamicAxis& axis : options.dynamic_axes) {
     require<ValueError>(
-        std::ranges::count(input_names, axis.tensor) +
-                std::ranges::count(output_names, axis.tensor) >
-            0,
+        std::ranges::contains(input_names, axis.tensor) ||
+            std::ranges::contains(output_names, axis.tensor),
         "export: a dynamic axis must name an input or an output, such as '{}', got '{}'",
         input_names.empty() ? output_names[0] : input_names[0], axis.tensor);
   }

@@ -91,7 +91,7 @@ class Generalizer {
     const std::vector<Series> from = shape_of(node.inputs[0]);
     std::vector<Series> to = shape_of(node.outputs[0]);
     if (first_.values[node.inputs[0]].shape && from == to) return source;
-    const auto has_zero = [](const Series& sizes) { return std::ranges::count(sizes, 0) > 0; };
+    const auto has_zero = [](const Series& sizes) { return std::ranges::contains(sizes, 0); };
     const bool is_empty = std::ranges::any_of(to, has_zero);
     bool has_rest = false;
     for (size_t dim = to.size(); dim-- > 0 && !is_empty;) {

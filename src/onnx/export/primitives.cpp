@@ -226,7 +226,7 @@ Id reduce(Recorder& recorder, std::string_view op, Id source, const Dims& axes, 
 
 Attributes window_attributes(const prim::Window& window, const Dims& after) {
   std::vector<int64_t> pads = to_list(window.before);
-  pads.insert(pads.end(), after.begin(), after.end());
+  pads.append_range(after);
   Attributes attributes{{"kernel_shape", to_list(window.kernel)},
                         {"strides", to_list(window.stride)},
                         {"pads", pads}};

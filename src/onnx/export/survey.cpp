@@ -42,7 +42,7 @@ std::vector<int64_t> distant(const Axis& axis, int64_t size, bool is_looped) {
 
 std::vector<int64_t> key_of(const std::vector<Shape>& shapes) {
   std::vector<int64_t> key;
-  for (const Shape& shape : shapes) key.insert(key.end(), shape.begin(), shape.end());
+  for (const Shape& shape : shapes) key.append_range(shape);
   return key;
 }
 
@@ -173,7 +173,7 @@ class Survey {
       if (twin.example != axes_[axis].example || twin.places[0].dim != axes_[axis].places[0].dim)
         continue;
       Axis& kept = axes_[axis];
-      kept.places.insert(kept.places.end(), twin.places.begin(), twin.places.end());
+      kept.places.append_range(twin.places);
       kept.min = std::max(kept.min, twin.min);
       kept.max = std::min(kept.max, twin.max);
       axes_.erase(axes_.begin() + static_cast<ptrdiff_t>(other));

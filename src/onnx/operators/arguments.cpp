@@ -92,7 +92,7 @@ int64_t axis_attribute(const Context& context, int64_t rank, std::optional<int64
 
 Dims first_axes(size_t count) {
   Dims axes = Dims::filled(count, 0);
-  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::iota(axes, 0);
   return axes;
 }
 

@@ -52,8 +52,7 @@ Scalar Context::host_scalar(size_t index) const {
 }
 
 bool Context::has_attribute(std::string_view name) const {
-  return std::ranges::find(node_.attributes, name, &wire::Attribute::name) !=
-         node_.attributes.end();
+  return std::ranges::contains(node_.attributes, name, &wire::Attribute::name);
 }
 
 template <class T>

@@ -179,7 +179,7 @@ void roi_align(Context& context) {
                          std::max<int64_t>(samples.first * samples.second, 1);
     for (const Tensor& chosen : split(tensor(regions, x.device()), std::max<int64_t>(step, 1)))
       parts.push_back(pooled(chosen, samples.first, samples.second));
-    order.insert(order.end(), regions.begin(), regions.end());
+    order.append_range(regions);
   }
   const Tensor y = index_select(cat(parts), 0, argsort(tensor(order, x.device())));
   context.set_output(movedim(y, 3, 1).to(context.input(0).dtype()));

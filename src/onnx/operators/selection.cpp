@@ -52,7 +52,7 @@ void unique(Context& context) {
                                                 std::span(keys).subspan(b * width, width));
   };
   std::vector<int64_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::sort(
       order, [&](int64_t a, int64_t b) { return a < b ? !is_before(b, a) : is_before(a, b); });
 

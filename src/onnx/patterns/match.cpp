@@ -20,7 +20,7 @@ bool is_self_contained(const BlockIndex& index, const Match& match, const Fusion
   return std::ranges::all_of(match.steps(), [&](size_t i) {
     const Slot slot = index.block.steps[i].outputs[0];
     return slot == result || (inner_uses[slot] == index.use_counts[slot] &&
-                              std::ranges::count(fusion.inputs, slot) == 0);
+                              !std::ranges::contains(fusion.inputs, slot));
   });
 }
 
@@ -66,7 +66,7 @@ const Step* Match::peek(Slot slot, std::string_view op_type, size_t input_count)
   // Before opset 7, arithmetic broadcasts by other rules.
   const bool fits = step.node->op_type == op_type && step.opset >= 7 &&
                     step.inputs.size() == input_count &&
-                    std::ranges::count(step.inputs, kAbsent) == 0;
+                    !std::ranges::contains(step.inputs, kAbsent);
   return fits ? &step : nullptr;
 }
 

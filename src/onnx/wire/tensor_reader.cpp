@@ -41,9 +41,8 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 /// Links may lead to the folder that the model's own link leads to, as in a download cache.
 fs::path resolve_beside(const fs::path& model, const fs::path& location) {
   constexpr std::string_view kOutside = "it lies outside the model's folder";
-  require<FileError>(location.native().find('\0') == std::string::npos,
-                     "its name holds a null character");
-  require<FileError>(location.is_relative() && std::ranges::count(location, "..") == 0, kOutside);
+  require<FileError>(!location.native().contains('\0'), "its name holds a null character");
+  require<FileError>(location.is_relative() && !std::ranges::contains(location, ".."), kOutside);
   std::error_code error;
   const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
   const fs::path file = fs::canonical(folder / location, error);
