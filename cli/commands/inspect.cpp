@@ -147,6 +147,7 @@ struct Inspection {
 }  // namespace
 
 void inspect(const InspectOptions& options, const CommonOptions& common) {
+  if (options.dot && common.json) fail<kBadUsage>("give --dot or --json, not both");
   const std::string& path = options.call.model;
   const onnx::Summary file = onnx::summarize(path);
   OperatorCounts counts;

@@ -16,7 +16,6 @@ namespace {
 /// Splits NAME=VALUE. A model with one input needs no name.
 std::pair<const onnx::ValueInfo&, std::string> split_assignment(const onnx::Model& model,
                                                                 const std::string& text) {
-  std::vector<std::string> names;
   for (const auto* inputs : {&model.inputs(), &model.overridable_inputs()}) {
     for (const onnx::ValueInfo& input : *inputs) {
       if (text.starts_with(input.name + '=')) return {input, text.substr(input.name.size() + 1)};
@@ -24,6 +23,7 @@ std::pair<const onnx::ValueInfo&, std::string> split_assignment(const onnx::Mode
   }
   if (model.inputs().size() == 1 && text.find('=') == std::string::npos)
     return {model.inputs()[0], text};
+  std::vector<std::string> names;
   for (const onnx::ValueInfo& input : model.inputs()) names.push_back(input.name);
   fail<kBadUsage>("{} must start with an input's name and '='; the model takes {}", quote(text),
                   names.empty() ? "none" : quote_all(names));

@@ -144,8 +144,11 @@ bool CsvReader::next_record() {
 }
 
 bool CsvReader::next() {
+  const int64_t last_row_line = row_line_;
   do {
-    if (!next_record()) return false;
+    if (next_record()) continue;
+    row_line_ = last_row_line;
+    return false;
   } while (parser_->is_blank_from(0));
   const size_t width = parser_->size();
   if (first_row_width_ == 0) first_row_width_ = width;

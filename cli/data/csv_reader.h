@@ -26,7 +26,7 @@ class CsvReader {
   /// Moves to the next row that is not empty. It has a cell for each name. False at the end.
   bool next();
   std::string_view cell(size_t column) const { return (*parser_)[column]; }
-  /// Where the row starts, counted from 1.
+  /// Where the row starts, counted from 1. At the end it stays that of the last row.
   int64_t line() const { return row_line_; }
 
   /// "FILE, line L, column C ('NAME')".

@@ -183,9 +183,11 @@ Dataset load_arrays(const DataOptions& options, const Schema* known, std::option
 Dataset load_dataset(const DataOptions& options, const Schema* known) {
   const std::optional<Task> task = known != nullptr ? known->task : options.task;
   Dataset dataset = (is_array_file(options.path) ? load_arrays : load_table)(options, known, task);
-  if (known == nullptr && dataset.schema.labels.size() == 1) {
+  const Tensor& targets = dataset.targets;
+  if (known == nullptr && equal(targets.min(), targets.max())) {
     fail("{}: the target is {} in every row, so there is nothing to learn", options.path,
-         quote(dataset.schema.labels[0]));
+         quote(dataset.schema.classifies() ? dataset.schema.labels[0]
+                                           : fmt::format("{}", targets.max().item<float>())));
   }
   return dataset;
 }

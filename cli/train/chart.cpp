@@ -52,7 +52,7 @@ std::string Chart::to_svg() const {
   Axis x{kPlotLeft, kPlotRight};
   Axis y{kPlotBottom, kPlotTop};
   x.fit(*this, &Point::x, has_whole_x ? 1 : kTiny);
-  y.fit(*this, &Point::y, kTiny);
+  y.fit(*this, &Point::y, has_log_y ? 1 : kTiny);
   std::string svg = fmt::format(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} by {}">)",
                                 kChartWidth, kChartHeight, html_text(y_label), html_text(x_label));
   for (const double tick : x.ticks) {
@@ -63,7 +63,8 @@ std::string Chart::to_svg() const {
   for (const double tick : y.ticks) {
     svg += fmt::format(R"(<path class="grid" d="M{0} {1:.1f}H{2}"/>)"
                        R"(<text class="left" x="{3}" y="{1:.1f}">{4:.7g}</text>)",
-                       kPlotLeft, y.pixel(tick), kPlotRight, kPlotLeft - 8, tick);
+                       kPlotLeft, y.pixel(tick), kPlotRight, kPlotLeft - 8,
+                       has_log_y ? std::pow(10, tick) : tick);
   }
   svg += fmt::format(R"(<text x="{}" y="{}">{}</text>)", (kPlotLeft + kPlotRight) / 2,
                      kChartHeight - 6, html_text(x_label));

@@ -23,6 +23,8 @@ struct Chart {
   std::string y_label;
   std::vector<Series> series;
   bool has_whole_x = false;
+  /// Then each y is the logarithm, to base 10, of the value that the axis shows.
+  bool has_log_y = false;
 
   std::string to_svg() const;
 };

@@ -1,6 +1,7 @@
 #include "cli/train/report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -52,6 +53,12 @@ std::string loss_section(const Outcome& outcome) {
   for (double number = 1; const Epoch& epoch : history.epochs) {
     chart.series[0].points.push_back({number, epoch.training_loss});
     chart.series[1].points.push_back({number++, epoch.validation.loss});
+  }
+  // On a plain scale, the first epochs would flatten all that follows.
+  const double least = std::ranges::min(chart.series[0].points, {}, &Point::y).y;
+  chart.has_log_y = least > 0 && history.best.loss > 0 && chart.series[0].points[0].y > 20 * least;
+  for (Chart::Series& series : chart.series) {
+    for (Point& point : series.points) point.y = chart.has_log_y ? std::log10(point.y) : point.y;
   }
   return fmt::format(
       "<h2>Loss</h2>\n<p><b class=training>While training</b>, and <b class=validation>on the {} "

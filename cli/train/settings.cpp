@@ -9,6 +9,9 @@
 namespace tensel::cli {
 namespace {
 
+/// So that a chosen setting can be read, and typed again.
+double two_digits(double value) { return std::stod(fmt::format("{:.2g}", value)); }
+
 /// Few rows for each feature call for one layer with strong decay, and many for depth with little.
 void fit_mlp_to_data(Settings& settings, int64_t rows, int64_t features) {
   const double rows_per_feature = static_cast<double>(rows) / static_cast<double>(features);
@@ -18,9 +21,9 @@ void fit_mlp_to_data(Settings& settings, int64_t rows, int64_t features) {
   settings.epochs = std::clamp<int64_t>(20'000'000 / rows, 5, 1000);
   settings.batch_size =
       static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor<uint64_t>(rows / 128), 32, 512));
-  settings.lr = std::min(0.01, 0.1 / std::sqrt(features)) / (is_deep ? 2 : 1);
-  settings.weight_decay = std::min(1.0, 25 / rows_per_feature);
-  settings.label_smoothing = std::min(0.05, 100 / static_cast<double>(rows));
+  settings.lr = two_digits(std::min(0.01, 0.1 / std::sqrt(features)) / (is_deep ? 2 : 1));
+  settings.weight_decay = two_digits(std::min(1.0, 25 / rows_per_feature));
+  settings.label_smoothing = two_digits(std::min(0.05, 100 / static_cast<double>(rows)));
 }
 
 }  // namespace

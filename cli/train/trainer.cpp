@@ -16,11 +16,11 @@ namespace {
 
 volatile std::sig_atomic_t stop_signal = 0;
 
-/// The first signal asks for a checkpoint. The same one again ends the program at once.
+/// The handler stays in place, since `timeout` and some launchers send a signal twice.
 void catch_stop_signals() {
   struct sigaction action{};
   action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
 }
@@ -135,9 +135,11 @@ void Trainer::end_epoch() {
     history_.best_epoch = history_.epochs_done();
     best_.load_state_dict(average_.tensors);
   }
-  // Without the fixed part, classes that separate cleanly would gain for ever.
+  // Few rows cannot show a small gain. Without the fixed part, classes that separate cleanly would
+  // gain for ever.
+  const double least_share = std::max(2e-3, 0.05 / std::sqrt(judged_rows().numel()));
   const double least_gain =
-      2e-3 * history_.gain_loss + (dataset_.schema.classifies() ? 1e-3 : 1e-5);
+      least_share * history_.gain_loss + (dataset_.schema.classifies() ? 1e-3 : 1e-5);
   if (score.loss < history_.gain_loss - least_gain) {
     history_.gain_loss = score.loss;
     history_.gain_epoch = history_.epochs_done();

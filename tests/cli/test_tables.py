@@ -118,7 +118,7 @@ REFUSED = {
     "nearly one category": (lambda r: with_cell(r, 7, 2, "Red"), "line 7, column 2 ('colour')"),
     "nearly one class": (lambda r: with_cell(r, 7, 4, "yes."), "'yes.' is nearly 'yes'"),
     "missing target": (lambda r: with_cell(r, 7, 4, ""), "line 7, column 4 ('sold'): the target"),
-    "totals": (lambda r: [*r, ["12", "Total", "9000", "no"]], "line 202, column 2"),
+    "totals": (lambda r: [*r, ["12", "Total", "9000", "no"], []], "line 202, column 2"),
     "short row": (lambda r: [*r[:6], ["1", "red"], *r[6:]], "line 7: the row has 2 cells"),
     "long row": (lambda r: with_cell(r, 7, 3, "1,200"), "line 7: the row has 5 cells"),
     "open quote": (lambda r: with_cell(r, 7, 1, '"1'), SIZE_7 + "a quote opens"),
