@@ -125,7 +125,8 @@ Examples:
   add("Training", "--seed", options.seed, "N", "Decides all that is random (default: 0)")
       ->check(kNotNegative);
 
-  add("Output", "-o,--out", options.out, "FILE", "The model to write (default: model.onnx)");
+  add("Output", "-o,--out", options.out, "FILE", "The model to write (default: model.onnx)")
+      ->each([&options](const std::string&) { options.is_out_given = true; });
   add("Output", "--report", options.report, "FILE", "Also write a report in HTML");
   add("Output", "--checkpoint-every", options.checkpoint_seconds, "SECONDS",
       "Time between checkpoints (default: 60)")
@@ -194,11 +195,18 @@ Example:
   return command;
 }
 
+void set_layout(auto& formatter) {
+  formatter.column_width(32);
+  // Newer releases of CLI11 would reflow the examples as prose.
+  if constexpr (requires { formatter.enable_footer_formatting(false); })
+    formatter.enable_footer_formatting(false);
+}
+
 void run_command(int argc, char** argv, const Launch& launch) {
   CLI::App app("Trains, runs and examines neural networks.", "tensel");
   app.set_version_flag("-V,--version", fmt::format("tensel {}", version()));
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(32);
+  set_layout(*app.get_formatter());
   CommonOptions common;
   TrainOptions train_options;
   PredictOptions predict_options;

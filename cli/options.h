@@ -36,6 +36,7 @@ struct DataOptions {
 struct TrainOptions {
   DataOptions data;
   std::string out = "model.onnx";
+  bool is_out_given = false;
   std::string report;
   std::string model = "mlp";
   std::vector<int64_t> hidden;

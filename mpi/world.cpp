@@ -19,8 +19,9 @@ void finalize_after_success(int status, void* /*unused*/) {
 }
 
 /// A CPU counts for each of the ranks that may run on it in equal parts. That is right whether the
-/// launcher bound them to cores, to sockets or not at all.
-int share_of_cpus() {
+/// launcher bound them to cores, to sockets or not at all. If a process may have fewer `threads`
+/// than CPUs, that is a container's quota, which its ranks share too.
+int share_of_cpus(int threads) {
   cpu_set_t allowed;
   CPU_ZERO(&allowed);
   sched_getaffinity(0, sizeof(allowed), &allowed);
@@ -29,12 +30,15 @@ int share_of_cpus() {
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   MPI_Allreduce(MPI_IN_PLACE, users.data(), CPU_SETSIZE, MPI_INT, MPI_SUM, host);
+  int ranks = 1;
+  MPI_Comm_size(host, &ranks);
   MPI_Comm_free(&host);
   constexpr double kRounding = 1e-9;
   double share = kRounding;
   for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu)
     share += CPU_ISSET(cpu, &allowed) ? 1.0 / users[cpu] : 0;
-  return std::max(static_cast<int>(share), 1);
+  const int quota = threads < CPU_COUNT(&allowed) ? threads / ranks : threads;
+  return std::max(std::min(static_cast<int>(share), quota), 1);
 }
 
 Communicator join_world() {
@@ -45,9 +49,9 @@ Communicator join_world() {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
     on_exit(finalize_after_success, nullptr);
   }
-  const int share = share_of_cpus();
+  const int share = share_of_cpus(get_num_threads());
   const char* chosen = std::getenv("TENSEL_NUM_THREADS");
-  if (chosen == nullptr || *chosen == '\0') set_num_threads(std::min(share, get_num_threads()));
+  if (chosen == nullptr || *chosen == '\0') set_num_threads(share);
   return Communicator::from_handle(MPI_Comm_c2f(MPI_COMM_WORLD));
 }
 

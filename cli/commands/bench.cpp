@@ -44,7 +44,7 @@ std::vector<double> time_calls(const std::function<void()>& call, double seconds
     call();
     times.push_back(one.seconds());
   }
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   return times;
 }
 
@@ -75,16 +75,18 @@ void bench(const BenchOptions& options, const CommonOptions& common) {
     latency_text += fmt::format("{} {}, ", name, duration_text(seconds));
   }
   if (!common.json) {
-    return print_result(
-        fmt::format("inputs        {}\nrunning on    {}\nload          {}\nfirst result  "
-                    "{}\nlatency       {}of "
-                    "{}\n\n{}",
-                    shapes_text(inputs),
-                    device == Device()
-                        ? fmt::format("{}, {}", counted(get_num_threads(), "thread"), simd_target())
-                        : std::string(device.name()),
-                    duration_text(load_seconds), duration_text(first_seconds), latency_text,
-                    counted(std::ssize(times), "call"), profiler.to_string()));
+    const std::string hardware =
+        device == Device()
+            ? fmt::format("{}, {}", counted(get_num_threads(), "thread"), simd_target())
+            : std::string(device.name());
+    return print_result(fmt::format(
+        "inputs        {}\n"
+        "running on    {}\n"
+        "load          {}\n"
+        "first result  {}\n"
+        "latency       {}of {}\n\n{}",
+        shapes_text(inputs), hardware, duration_text(load_seconds), duration_text(first_seconds),
+        latency_text, counted(std::ssize(times), "call"), profiler.to_string()));
   }
   Json kernels = Json::array();
   for (const Profiler::Row& row : profiler.rows()) {

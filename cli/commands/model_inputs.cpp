@@ -21,8 +21,7 @@ std::pair<const onnx::ValueInfo&, std::string> split_assignment(const onnx::Mode
       if (text.starts_with(input.name + '=')) return {input, text.substr(input.name.size() + 1)};
     }
   }
-  if (model.inputs().size() == 1 && text.find('=') == std::string::npos)
-    return {model.inputs()[0], text};
+  if (model.inputs().size() == 1 && !text.contains('=')) return {model.inputs()[0], text};
   std::vector<std::string> names;
   for (const onnx::ValueInfo& input : model.inputs()) names.push_back(input.name);
   fail<kBadUsage>("{} must start with an input's name and '='; the model takes {}", quote(text),

@@ -19,8 +19,7 @@ struct OutputFile {
   Tensor values;
 };
 
-/// An output's name may be any text, such as "../a/b:0". The file's is plain, and unlike the
-/// others.
+/// An output's name may be any text, such as "../a/b:0". The file's is plain and unique.
 std::string file_name(std::string name, std::set<std::string>& taken) {
   name.resize(std::min<size_t>(name.size(), 200));
   for (char& c : name) {

@@ -21,11 +21,12 @@ namespace {
 void require_outputs(const TrainOptions& options, const std::string& checkpoint) {
   const DataOptions& data = options.data;
   const std::string targets = is_array_file(data.path) ? data.target : "";
-  require_output(options.out, {data.path, targets});
+  const std::string base = is_fine_tuning(options.model) ? options.model : "";
+  // Tuning in place must be asked for.
+  require_output(options.out, {data.path, targets, options.is_out_given ? "" : base});
   require_output(checkpoint, {data.path, targets});
   if (!options.report.empty()) {
-    require_output(options.report, {data.path, targets, options.out, checkpoint,
-                                    is_fine_tuning(options.model) ? options.model : ""});
+    require_output(options.report, {data.path, targets, options.out, checkpoint, base});
   }
   const bool has_checkpoint = std::filesystem::exists(checkpoint);
   if (options.resume && !has_checkpoint) fail("there is no checkpoint {} to resume", checkpoint);
@@ -123,9 +124,7 @@ void train(const TrainOptions& options, const CommonOptions& common) {
   if (ranks.rank != 0) return;
 
   if (history.best_epoch == 0)
-    warn(
-        "no epoch did better than the weights before training, so those are kept; try a lower "
-        "--lr");
+    warn("no epoch beat the weights before training, so those are kept; try a lower --lr");
   const Outcome outcome{options,
                         settings,
                         dataset.schema,

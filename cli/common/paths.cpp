@@ -18,7 +18,7 @@ void require_output(const std::string& path, std::initializer_list<std::string> 
     // A pipe's name leads nowhere, and is no file to keep.
     std::error_code unresolved;
     if (!other.empty() && fs::weakly_canonical(fs::absolute(other), unresolved) == file)
-      fail<kBadUsage>("writing {} would replace {}; choose another name", path, other);
+      fail<kBadUsage>("writing {} would replace {}; name another output file", path, other);
   }
   const bool exists = fs::exists(file);
   if (exists && !fs::is_regular_file(file)) fail("cannot write {}: it is not a file", path);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <ranges>
 
 namespace tensel::cli {
 namespace {
@@ -49,7 +50,18 @@ std::string replaced(std::string_view text, std::initializer_list<Replacement> r
 
 }  // namespace
 
-std::optional<std::string> normalized(std::string_view text) { return mapped(trimmed(text), 0); }
+std::optional<std::string> normalized(std::string_view text) {
+  std::optional<std::string> result = mapped(trimmed(text), 0);
+  if (!result) return {};
+  for (const char* no_break_space : {"\u00a0", "\u202f"}) replace_all(*result, no_break_space, " ");
+  return result;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  if (text.contains(from))
+    text =
+        text | std::views::split(from) | std::views::join_with(to) | std::ranges::to<std::string>();
+}
 
 std::string folded(std::string_view text) {
   constexpr int kOptions = UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE | UTF8PROC_STRIPCC;
@@ -58,14 +70,6 @@ std::string folded(std::string_view text) {
   key.erase(repeats.begin(), repeats.end());
   if (key.size() > 1 && key.back() == '.') key.pop_back();
   return key;
-}
-
-std::optional<size_t> find_name(std::span<const std::string> names, std::string_view name) {
-  if (const auto exact = std::ranges::find(names, name); exact != names.end())
-    return exact - names.begin();
-  const std::string key = folded(name);
-  if (std::ranges::count(names, key, folded) != 1) return {};
-  return std::ranges::find(names, key, folded) - names.begin();
 }
 
 std::string printable(std::string_view text) {

@@ -8,14 +8,15 @@
 
 namespace tensel::cli {
 
-/// In Unicode's composed form, with no space or padding at either end. None if it is not UTF-8.
+/// In Unicode's composed form, with plain spaces for no-break ones, and no space or padding at
+/// either end. None if it is not UTF-8.
 std::optional<std::string> normalized(std::string_view text);
+
+/// Changes every `from` to `to`.
+void replace_all(std::string& text, std::string_view from, std::string_view to);
 
 /// A key that spellings share if they differ only in case, width, spacing or a final period.
 std::string folded(std::string_view text);
-
-/// The position of `name`, or else of the only entry that folds as it does.
-std::optional<size_t> find_name(std::span<const std::string> names, std::string_view name);
 
 /// With control characters and broken UTF-8 escaped, so that a terminal shows it as text.
 std::string printable(std::string_view text);

@@ -12,17 +12,18 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 constexpr size_t kNowhere = std::string_view::npos;
 
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
 bool is_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of(kDigits) == kNowhere;
+  return !text.empty() && std::ranges::all_of(text, is_digit);
 }
 
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
-std::optional<double> parse_plain(std::string_view text) {
-  double value = 0;
+/// Returning an optional from here cost a fifth of the time to read a table.
+bool parse_plain(std::string_view text, double& value) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || std::isnan(value)) return {};
-  return value;
+  return error == std::errc() && end == text.end() && !std::isnan(value);
 }
 
 /// Removes the marks between thousands, if they stand where such marks do.
@@ -31,34 +32,41 @@ void ungroup(std::string& text, char decimal) {
   const size_t first = text.find_first_not_of(kDigits, start);
   if (first == kNowhere || first == start || first > start + 3 || text[start] == '0') return;
   const char mark = text[first];
-  if (mark == decimal || std::string_view(".,' ").find(mark) == kNowhere) return;
+  if (mark == decimal || !std::string_view(".,' ").contains(mark)) return;
   for (size_t at = first; at < text.size() && text[at] == mark; at += 3) {
     if (std::min(text.find_first_not_of(kDigits, at + 1), text.size()) != at + 4) return;
     text.erase(at, 1);
   }
 }
 
-}  // namespace
-
-std::optional<double> parse_number(std::string_view text, std::optional<char> decimal) {
-  if (decimal != ',') {
-    if (const std::optional<double> value = parse_plain(text)) return value;
-  }
-  if (text.find_first_of(kDigits) == kNowhere) return {};
-  const bool is_ascii = std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f'; });
+/// As `from_chars` takes it, if it is a number.
+std::string plainly_spelled(std::string_view text, std::optional<char> decimal) {
   std::string plain(text);
-  if (!is_ascii) {
+  if (!std::ranges::all_of(text, [](char c) { return c > ' ' && c < '\x7f'; })) {
     plain = normalized(text).value_or("");
-    using Spelling = std::pair<std::string_view, std::string_view>;
-    for (const auto& [from, to] : {Spelling{"\u2212", "-"}, {"\u00a0", " "}, {"\u202f", " "}}) {
-      for (size_t at = 0; (at = plain.find(from)) != kNowhere;) plain.replace(at, from.size(), to);
-    }
+    replace_all(plain, "\u2212", "-");
   }
   if (plain.starts_with('+') && !plain.starts_with("+-")) plain.erase(0, 1);
   if (decimal) ungroup(plain, *decimal);
-  if (decimal == ',' && plain.find('.') != kNowhere) return {};
+  if (decimal == ',' && plain.contains('.')) return "";
   if (decimal != '.') std::ranges::replace(plain, ',', '.');
-  return parse_plain(plain);
+  return plain;
+}
+
+/// Such as "31.12.2024". Between marks for thousands stand three digits.
+bool is_dotted_date(std::string_view text) {
+  const size_t first = text.find('.');
+  return first != kNowhere && text.find('.', first + 1) <= first + 3;
+}
+
+}  // namespace
+
+std::optional<double> parse_number(std::string_view text, std::optional<char> decimal) {
+  double value = 0;
+  if (decimal != ',' && parse_plain(text, value)) return value;
+  if (std::ranges::any_of(text, is_digit) && parse_plain(plainly_spelled(text, decimal), value))
+    return value;
+  return {};
 }
 
 bool could_be_grouped(std::string_view number) {
@@ -70,7 +78,7 @@ bool could_be_grouped(std::string_view number) {
 
 bool is_decorated_number(std::string_view text) {
   const size_t first = text.find_first_of(kDigits);
-  if (first == kNowhere) return false;
+  if (first == kNowhere || is_dotted_date(text)) return false;
   const size_t end = text.find_last_of(kDigits) + 1;
   const std::string_view after = text.substr(end);
   // Letters before the digits, or after a dash, make a code.
@@ -84,7 +92,7 @@ bool is_decorated_number(std::string_view text) {
 bool means_missing(std::string_view text) {
   constexpr std::string_view kWords[] = {"",     "?",   "na",   "n/a", "#n/a",
                                          "<na>", "nan", "-nan", "null"};
-  return text.size() <= 4 && std::ranges::count(kWords, folded(text)) > 0;
+  return text.size() <= 4 && std::ranges::contains(kWords, folded(text));
 }
 
 std::string without_zero_fraction(std::string text) {

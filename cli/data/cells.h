@@ -15,6 +15,11 @@ std::optional<double> parse_number(std::string_view text, std::optional<char> de
 /// Whether the mark in a number such as "1,234" could also stand between thousands.
 bool could_be_grouped(std::string_view number);
 
+/// Whether a number starts as "007" does.
+inline bool is_zero_padded(std::string_view number) {
+  return number.size() > 1 && number[0] == '0' && number[1] >= '0' && number[1] <= '9';
+}
+
 /// A number with something around or inside it, such as "$1,200", "12 kg" or "(3.5)".
 bool is_decorated_number(std::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include "cli/common/console.h"
 #include "cli/common/failure.h"
+#include "cli/common/name_index.h"
 #include "cli/common/text.h"
 #include "cli/data/cells.h"
 
@@ -27,7 +28,7 @@ bool has_too_many_words(const TableColumn& column) {
 bool numbers_the_rows(const Table& table, size_t index, const std::string& name) {
   constexpr std::string_view kNames[] = {"#", "id", "index", "no", "nr", "row", "unnamed: 0"};
   const std::string key = folded(name);
-  if (std::ranges::count(kNames, key) == 0 && !key.ends_with("_id") && !key.ends_with(" id") &&
+  if (!std::ranges::contains(kNames, key) && !key.ends_with("_id") && !key.ends_with(" id") &&
       !name.ends_with("Id") && !name.ends_with("ID"))
     return false;
   std::vector<float> values;
@@ -108,11 +109,19 @@ void require_no_total(const CsvReader& reader, const TableColumn& column) {
   if (column.kind == CellKind::Verbatim || column.vocabulary.empty()) return;
   constexpr std::string_view kLabels[] = {"total", "total:", "totals", "grand total", "sum"};
   const Sightings& last = column.vocabulary.back();
-  if (last.line == reader.line() && std::ranges::count(kLabels, folded(last.text)) > 0) {
+  if (last.line == reader.line() && std::ranges::contains(kLabels, folded(last.text))) {
     fail("{}: {} looks like a row of totals. Remove it or, if it is data, give --categorical {}",
          reader.place(last.line, column.position), quote(last.text),
          quote(reader.names()[column.position]));
   }
+}
+
+void warn_of_codes(const CsvReader& reader, const TableColumn& column) {
+  const Sightings& padded = column.zero_padded;
+  if (column.kind != CellKind::Either || padded.count == 0) return;
+  warn("{}: {} is read as a number, without its leading 0. If it is a code, give --categorical {}",
+       reader.place(padded.line, column.position), quote(padded.text),
+       quote(reader.names()[column.position]));
 }
 
 }  // namespace
@@ -134,6 +143,7 @@ std::optional<Column> infer_column(const CsvReader& reader, Table& table, size_t
   if (column.words.count == 0) {
     if (numbers_the_rows(table, index, name))
       return leave_out("it only identifies the rows. To use it, give it another name");
+    warn_of_codes(reader, column);
     return Column{name};
   }
   if (column.kind == CellKind::Either && has_too_many_words(column)) {
@@ -163,6 +173,7 @@ std::vector<std::string> infer_labels(const CsvReader& reader, Table& table, siz
         "are, give --task classification",
         reader.place(column.words.line, column.position), quote(column.words.text));
   }
+  warn_of_codes(reader, column);
   if (column.words.count == 0) return {};
   return sort_categories(reader, table, index);
 }
@@ -170,20 +181,12 @@ std::vector<std::string> infer_labels(const CsvReader& reader, Table& table, siz
 void match_categories(const CsvReader& reader, Table& table, size_t index, const Column& known) {
   const TableColumn& column = table.columns()[index];
   require_whole_vocabulary(reader, column);
-  std::unordered_map<std::string, float> exact;
-  std::unordered_map<std::string, float> alike;
-  for (const std::string& category : known.categories) {
-    const auto code = static_cast<float>(exact.size());
-    exact.emplace(category, code);
-    if (const auto [entry, is_new] = alike.emplace(folded(category), code); !is_new)
-      entry->second = NAN;
-  }
+  const NameIndex categories(known.categories);
   std::vector<float> codes;
   Sightings unknown;
   for (const Sightings& word : column.vocabulary) {
-    codes.push_back(exact.contains(word.text)
-                        ? exact[word.text]
-                        : alike.try_emplace(folded(word.text), NAN).first->second);
+    const std::span<const size_t> found = categories.find(word.text);
+    codes.push_back(found.size() == 1 ? static_cast<float>(found[0]) : NAN);
     if (!std::isnan(codes.back()) || means_missing(word.text)) continue;
     unknown.add(word.line, word.text);
     unknown.count += word.count - 1;

@@ -6,6 +6,7 @@
 
 #include "cli/common/console.h"
 #include "cli/common/failure.h"
+#include "cli/common/name_index.h"
 #include "cli/common/text.h"
 
 namespace tensel::cli {
@@ -78,7 +79,7 @@ void CsvReader::find_header(std::span<const std::string> expected) {
     offset = buffer_.find('\n', offset) + 1;
     if (offset == 0 || (best.matches == keys.size() && best.filled_cells > 1)) break;
   }
-  if (best.matches == 0 && buffer_.find('\0') != std::string::npos)
+  if (best.matches == 0 && buffer_.contains('\0'))
     fail("{} is not a table in UTF-8, a .npy file or an IDX file; for other text, give --encoding",
          path_);
   if (best.matches > 0 && buffer_.find_first_not_of(" \t\n,;") < best.offset) {
@@ -91,18 +92,20 @@ void CsvReader::find_header(std::span<const std::string> expected) {
 }
 
 std::vector<size_t> CsvReader::find_columns(std::span<const std::string> wanted) const {
+  const NameIndex index(names_);
+  const std::unordered_set<std::string_view> asked(std::from_range, wanted);
   std::vector<size_t> columns;
   std::vector<std::string> missing;
   for (const std::string& name : wanted) {
-    const std::optional<size_t> column = find_name(names_, name);
-    const auto copies = column ? std::ranges::count(names_, names_[*column])
-                               : std::ranges::count(names_, folded(name), folded);
-    if (copies > 1)
-      fail("{}, line {}: {} columns are named {}", path_, header_line_, copies, quote(name));
+    const std::span<const size_t> found = index.find(name);
+    if (found.size() > 1)
+      fail("{}, line {}: {} columns are named {}", path_, header_line_, found.size(), quote(name));
     // One column must not stand for two names that differ only in case.
-    const bool is_taken =
-        column && names_[*column] != name && std::ranges::count(wanted, names_[*column]) > 0;
-    column && !is_taken ? columns.push_back(*column) : missing.push_back(name);
+    if (!found.empty() && (names_[found[0]] == name || !asked.contains(names_[found[0]]))) {
+      columns.push_back(found[0]);
+    } else {
+      missing.push_back(name);
+    }
   }
   if (!missing.empty()) {
     fail("{}, line {}: there is no column {}; the header has {}", path_, header_line_,
@@ -146,9 +149,10 @@ bool CsvReader::next_record() {
 bool CsvReader::next() {
   const int64_t last_row_line = row_line_;
   do {
-    if (next_record()) continue;
-    row_line_ = last_row_line;
-    return false;
+    if (!next_record()) {
+      row_line_ = last_row_line;
+      return false;
+    }
   } while (parser_->is_blank_from(0));
   const size_t width = parser_->size();
   if (first_row_width_ == 0) first_row_width_ = width;

@@ -4,8 +4,10 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "cli/common/failure.h"
+#include "cli/common/name_index.h"
 #include "cli/common/text.h"
 #include "cli/data/arrays.h"
 #include "cli/data/columns.h"
@@ -58,9 +60,7 @@ void use_numbers(Dataset& dataset, const std::vector<double>& values, std::optio
 }
 
 std::vector<std::string> names_of(const std::vector<Column>& columns) {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &Column::name);
-  return names;
+  return columns | std::views::transform(&Column::name) | std::ranges::to<std::vector>();
 }
 
 std::vector<TableColumn> request_known(const CsvReader& reader, const std::vector<Column>& known) {
@@ -75,7 +75,7 @@ std::vector<TableColumn> request_known(const CsvReader& reader, const std::vecto
 /// Returns the indices of the known columns, which come first.
 std::vector<size_t> match_known(const CsvReader& reader, Table& table, const Schema& schema) {
   std::vector<size_t> indices(schema.columns.size());
-  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::iota(indices, 0);
   for (const size_t i : indices) {
     if (!schema.columns[i].categories.empty())
       match_categories(reader, table, i, schema.columns[i]);
@@ -99,14 +99,14 @@ std::vector<TableColumn> request_columns(const CsvReader& reader, const DataOpti
   const std::vector<size_t> ignored = reader.find_columns(options.ignored);
   const std::vector<size_t> categorical = reader.find_columns(options.categorical);
   const auto kind_of = [&](size_t position, CellKind otherwise) {
-    return std::ranges::count(categorical, position) > 0 ? CellKind::Verbatim : otherwise;
+    return std::ranges::contains(categorical, position) ? CellKind::Verbatim : otherwise;
   };
   std::vector<TableColumn> requests;
   if (known != nullptr && !known->columns.empty()) {
     requests = request_known(reader, known->columns);
   } else {
     for (size_t position = 0; position < reader.names().size(); ++position) {
-      if (position == target || std::ranges::count(ignored, position) > 0) continue;
+      if (position == target || std::ranges::contains(ignored, position)) continue;
       requests.push_back(
           {position, known ? CellKind::Number : kind_of(position, CellKind::Either)});
     }
@@ -194,11 +194,13 @@ Dataset load_dataset(const DataOptions& options, const Schema* known) {
 
 void adopt_labels(Dataset& dataset, const std::vector<std::string>& labels,
                   const std::string& path) {
+  const NameIndex index(labels);
   std::vector<int64_t> codes;
   for (const std::string& label : dataset.schema.labels) {
-    const std::optional<size_t> code = find_name(labels, label);
-    if (!code) fail("{} has no class {}; it has {}", path, quote(label), quote_all(labels));
-    codes.push_back(static_cast<int64_t>(*code));
+    const std::span<const size_t> found = index.find(label);
+    if (found.size() != 1)
+      fail("{} has no class {}; it has {}", path, quote(label), quote_all(labels));
+    codes.push_back(static_cast<int64_t>(found[0]));
   }
   dataset.targets = index_select(tensor(codes), 0, dataset.targets);
   dataset.schema.labels = labels;

@@ -29,6 +29,7 @@ class ColumnReader {
       const std::optional<double> number = parse_number(cell, decimal_);
       if (number && std::abs(*number) <= FLT_MAX) {
         column_.numbers.add(reader_.line(), cell);
+        if (is_zero_padded(cell)) column_.zero_padded.add(reader_.line(), cell);
         note_mark(column_.points, '.', cell);
         note_mark(column_.commas, ',', cell);
         return static_cast<float>(*number);
@@ -46,12 +47,9 @@ class ColumnReader {
   static constexpr int32_t kMissing = -1;
 
   void note_mark(TableColumn::Mark& use, char mark, std::string_view cell) const {
-    if (use.is_certain) return;
-    for (const char c : cell) {
-      if (c != mark) continue;
-      use.seen.add(reader_.line(), cell);
-      use.is_certain = !could_be_grouped(cell);
-    }
+    if (use.is_certain || !cell.contains(mark)) return;
+    use.seen.add(reader_.line(), cell);
+    use.is_certain = !could_be_grouped(cell);
   }
 
   int32_t learn(std::string_view cell) {

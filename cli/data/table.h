@@ -43,6 +43,8 @@ struct TableColumn {
   Sightings numbers = {};
   Sightings words = {};
   Sightings missing = {};
+  /// The numbers that are written like "007".
+  Sightings zero_padded = {};
   /// The different words in order of appearance. It stops growing one past kMostCategories.
   std::vector<Sightings> vocabulary = {};
 

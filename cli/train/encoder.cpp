@@ -51,7 +51,7 @@ struct Roles {
   Roles(const std::vector<Column>& columns, const std::vector<bool>& has_missing) {
     std::vector<std::pair<std::string, int64_t>> order;
     for (const Column& column : columns) order.emplace_back(folded(column.name), order.size());
-    std::sort(order.begin(), order.end());
+    std::ranges::sort(order);
     for (const auto& [name, index] : order) {
       const size_t categories = columns[index].categories.size();
       if (categories == 0) {

@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cli/common/text.h"
 
 namespace tensel::cli {
 
 void Progress::after_step(const History& history) {
-  ++steps_taken_;
+  // The first step compiles, so it says little about the others.
+  if (++steps_taken_ == 1) first_step_seconds_ = std::exchange(since_start_, {}).seconds();
   if (since_shown_.seconds() >= (is_terminal_ ? 0.1 : 5)) show(history, !is_terminal_);
 }
 
@@ -27,8 +29,9 @@ void Progress::show(const History& history, bool stays) {
   if (!history.epochs.empty())
     line += fmt::format("  validation {:.4f}", history.epochs.back().validation.loss);
 
-  const double step_seconds =
-      since_start_.seconds() / static_cast<double>(std::max<int64_t>(steps_taken_, 1));
+  const double step_seconds = steps_taken_ > 1
+                                  ? since_start_.seconds() / static_cast<double>(steps_taken_ - 1)
+                                  : first_step_seconds_;
   line +=
       fmt::format("  {} rows/s",
                   grouped(std::llround(static_cast<double>(settings_.batch_size) / step_seconds)));

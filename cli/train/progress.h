@@ -23,6 +23,7 @@ class Progress {
   int64_t steps_per_epoch_;
   bool is_terminal_ = shows_status();
   int64_t steps_taken_ = 0;
+  double first_step_seconds_ = 1;
   Stopwatch since_start_;
   Stopwatch since_shown_;
 };

@@ -44,8 +44,10 @@ std::string score_text(const Outcome& outcome) {
 
 std::string loss_section(const Outcome& outcome) {
   const History& history = outcome.history;
+  const char* entropy = outcome.settings.label_smoothing > 0 ? "cross-entropy, with smoothed labels"
+                                                             : "cross-entropy";
   Chart chart{.x_label = "epoch",
-              .y_label = outcome.schema.classifies() ? "cross-entropy" : "squared error / variance",
+              .y_label = outcome.schema.classifies() ? entropy : "squared error / variance",
               .series = {{"training", {}},
                          {"validation", {}},
                          {"kept", {{static_cast<double>(history.best_epoch), history.best.loss}}}},
@@ -78,10 +80,10 @@ std::string confusion_section(const Outcome& outcome, const Tensor& outputs,
     ++totals[actual];
   }
   std::vector<int64_t> shown(labels.size());
-  std::iota(shown.begin(), shown.end(), 0);
+  std::ranges::iota(shown, 0);
   std::ranges::stable_sort(shown, {}, [&](int64_t label) { return -totals[label]; });
   shown.resize(std::min(shown.size(), kMostClasses));
-  std::sort(shown.begin(), shown.end());
+  std::ranges::sort(shown);
 
   std::string html = fmt::format(
       "<h2>Confusion matrix</h2>\n<p>The {} rows, with the true class down the side and the "

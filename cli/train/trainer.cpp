@@ -100,7 +100,15 @@ Score Trainer::evaluate() const {
   return {loss, dataset_.schema.classifies() ? sums[1] / count : std::sqrt(loss) / error_scale_};
 }
 
+int64_t Trainer::steps_per_epoch() const {
+  return (split_.training.numel() - 1) / settings_.batch_size + 1;
+}
+
 double Trainer::take_step(const std::vector<int64_t>& order) const {
+  // Each rank drops out its own units, and finds them again from rank 0's checkpoint.
+  constexpr uint64_t kOddStride = 0x9e3779b97f4a7c15;
+  const int64_t step = history_.epochs_done() * steps_per_epoch() + history_.steps;
+  manual_seed(settings_.seed + kOddStride * (step * ranks_.size + ranks_.rank + 1));
   // The last batch is filled from the first, so that every step has one plan and one weight.
   std::vector<int64_t> batch(settings_.batch_size);
   for (size_t i = 0; i < batch.size(); ++i)
@@ -192,10 +200,7 @@ History Trainer::run(const Checkpoints& checkpoints, bool resumes, double checkp
     history_.best = evaluate();
     history_.gain_loss = history_.best.loss;
   }
-  // Each rank drops out its own units.
-  if (ranks_.rank != 0) manual_seed(randint(0, int64_t{1} << 52, {}).item<int64_t>() + ranks_.rank);
-
-  const int64_t steps = (split_.training.numel() - 1) / settings_.batch_size + 1;
+  const int64_t steps = steps_per_epoch();
   Progress progress(settings_, steps);
   Stopwatch since_saved;
   while (!is_done()) {

@@ -36,6 +36,7 @@ class Trainer {
 
   Tensor loss_of(const Tensor& outputs, const Tensor& targets) const;
   Score evaluate() const;
+  int64_t steps_per_epoch() const;
   double take_step(const std::vector<int64_t>& order) const;
   void update_average() const;
   void end_epoch();

@@ -3,12 +3,13 @@
 import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-LONG_RUN = "train shop.csv --target sold --batch-size 4 --epochs 400 --patience 400"
+LONG_RUN = "train shop.csv -t sold --dropout 0.1 --batch-size 4 --epochs 400 --patience 400"
 
 
 def ranks_of(launcher):
@@ -48,6 +49,17 @@ def test_a_signal_to_one_rank_stops_all_with_a_checkpoint(tensel, under_mpirun, 
     assert job.communicate(timeout=60)[1].count("--resume") == 1
     assert job.returncode == 128 + signal.SIGTERM
     tensel(f"{LONG_RUN} --resume")
+
+
+def test_ctrl_c_on_the_launcher_saves_a_checkpoint(under_mpirun, shop):
+    endless = f"train shop.csv --target sold --epochs {10**9} --patience {10**9}"
+    line = under_mpirun(2).line(endless)
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as job:
+        assert any(message.startswith("epoch 1 ") for message in job.stderr)
+        job.send_signal(signal.SIGINT)
+        job.communicate(timeout=60)
+    assert job.returncode != 0
+    assert sorted(os.listdir()) == ["model.onnx.checkpoint", "shop.csv"]
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,9 @@ SAME = {
     "unnamed index": lambda r: [[str(i) if i else "", *row] for i, row in enumerate(r)],
     "free text": lambda r: with_column(r, "note", '"Line {},\n""said"" she"'.format),
     "decomposed accents": lambda r: text(r[:99]) + unicodedata.normalize("NFD", text(r[99:])),
+    "no-break spaces": lambda r: text(r[:99]) + text(r[99:]).replace(" ", "\u00a0"),
+    "dates": lambda r: with_column(r, "day", lambda i: f"2024-{i % 12 + 1:02}-{i // 12 + 1:02}"),
+    "dotted dates": lambda r: with_column(r, "day", lambda i: f"{i // 12 + 1}.{i % 12 + 1}.2024"),
     "minus signs": lambda r: text(r).replace("-", "\u2212"),
     "UTF-16": lambda r: text(r, "\t", " " * 400 + "\r\n").encode("utf-16"),
     "gzip": lambda r: gzip.compress(text(r).encode()),
@@ -124,6 +127,10 @@ REFUSED = {
     "open quote": (lambda r: with_cell(r, 7, 1, '"1'), SIZE_7 + "a quote opens"),
     "stray quote": (lambda r: with_cell(r, 7, 1, '1"'), SIZE_7 + "a quote is out of place"),
     "same name": (lambda r: with_cell(r, 1, 3, "size"), "2 columns are named 'size'"),
+    "alike names": (
+        lambda r: with_cell(with_cell(r, 1, 3, "SOLD"), 1, 4, "Sold"),
+        "2 columns are named 'sold'",
+    ),
     "no target": (lambda r: with_cell(r, 1, 4, "paid"), "no column 'sold'; the header has 'size'"),
     "target alone": (lambda r: [row[3:] for row in r], "no column to learn from"),
     "one class": (lambda r: [row for row in r if row[3] != "no"], "'yes' in every row"),
@@ -163,6 +170,26 @@ def test_categorical_takes_cells_as_written(tensel, shop):
     write(with_column(shop, "rooms", lambda i: ["10", "2", "2.0", "3+", "NA", "a", "A", ""][i % 8]))
     tensel(f"{TRAIN} --categorical rooms")
     assert schema()["columns"][3]["categories"] == ["2", "10", "3+", "A", "NA", "a"]
+
+
+def test_says_that_a_code_becomes_a_number(tensel, shop):
+    write(with_column(shop, "zip", lambda i: ["01067", "20095"][i % 2]))
+    warning = "line 3, column 5 ('zip'): '01067' is read as a number"
+    for target in ("sold", "zip"):
+        train = f"train table.csv --target {target} --epochs 1"
+        assert warning in tensel(train).stderr
+        assert warning not in tensel(f"{train} --categorical zip").stderr
+    assert schema()["labels"] == ["01067", "20095"]
+
+
+def test_matches_the_names_of_a_wide_table(tensel):
+    names = [f"gene {i}" for i in range(20_000)]
+    rows = [[str((i * row) % 7) for i in range(len(names))] for row in range(8)]
+    write(with_column([names, *rows], "sold", lambda i: str(i % 2)))
+    tensel(f"{TRAIN} --hidden 4")
+    expected = tensel("predict model.onnx table.csv").stdout
+    write([row[::-1] for row in [[name.upper() for name in names], *rows]])
+    assert tensel("predict model.onnx table.csv").stdout == expected
 
 
 def test_reads_a_pipe(tensel, shop):

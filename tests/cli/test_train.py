@@ -263,6 +263,16 @@ def test_fine_tunes_its_own_model_and_keeps_the_scaling(target, tensel, shop):
         assert (old != new) == old.name.endswith(("weight", "bias"))
 
 
+def test_tunes_in_place_only_if_asked(tensel, shop):
+    tensel("train shop.csv --target sold --epochs 1")
+    first = Path("model.onnx").read_bytes()
+    tune = "train shop.csv --target sold --model ./model.onnx --epochs 5"
+    assert "would replace ./model.onnx" in tensel.error(tune, code=2)
+    assert Path("model.onnx").read_bytes() == first
+    tensel(f"{tune} --out model.onnx")
+    assert Path("model.onnx").read_bytes() != first
+
+
 def save_classifier(batch, has_softmax, inputs=4):
     nodes = [helper.make_node("MatMul", ["x", "w"], ["logits"])]
     nodes += [helper.make_node("Softmax", ["logits"], ["p"])] * has_softmax

@@ -51,8 +51,9 @@ class TENSEL_API Communicator {
 };
 
 /// All ranks of the job. The first call starts MPI if the program has not, and divides each host's
-/// CPUs among its ranks unless TENSEL_NUM_THREADS is set. MPI that it started is finalised when the
-/// program exits with status 0; any other exit ends the job, so that no rank is left waiting.
+/// CPUs among its ranks unless TENSEL_NUM_THREADS is set; `set_num_threads` belongs after it. MPI
+/// that it started is finalised when the program exits with status 0; any other exit ends the job,
+/// so that no rank is left waiting.
 TENSEL_API Communicator world();
 
 struct DataParallelOptions {
