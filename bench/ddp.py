@@ -1,7 +1,8 @@
 """PyTorch's side of `./dev bench parallel`, started by mpirun with FOLDER STEPS MEETING_FILE.
 
 It prints the median seconds of a step and the loss of the fifth: one line with the batch split
-among the ranks, and one with a whole batch for each. A single rank runs the plain step.
+among the ranks, one with a whole batch for each, and one with it split and no gradients exchanged.
+A single rank runs the plain step.
 """
 
 import os
@@ -24,10 +25,10 @@ def main(folder: Path, steps: int, meeting_file: str) -> None:
     distributed.init_process_group("gloo", f"file://{meeting_file}", rank=rank, world_size=ranks)
     module = MODELS[folder.name]()
     module.load_state_dict({p.stem: torch.tensor(np.load(p)) for p in folder.glob("weights/*")})
-    model = module
+    parallel = module
     if ranks > 1:
-        model = torch.nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
-    adam = torch.optim.Adam(model.parameters(), fused=True)
+        parallel = torch.nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
+    adam = torch.optim.Adam(module.parameters(), fused=True)
 
     def step() -> torch.Tensor:
         adam.zero_grad()
@@ -37,7 +38,7 @@ def main(folder: Path, steps: int, meeting_file: str) -> None:
         return loss.detach()
 
     batch = [torch.tensor(np.load(folder / name)[0]) for name in ("inputs.npy", "targets.npy")]
-    for is_split in (True, False):
+    for is_split, model in ((True, parallel), (False, parallel), (True, module)):  # noqa: B007
         x, y = (tensor.chunk(ranks)[rank] if is_split else tensor for tensor in batch)
         loss = [step() for _ in range(CHECKED_STEPS)][-1]
         distributed.all_reduce(loss)

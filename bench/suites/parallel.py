@@ -11,11 +11,11 @@ import numpy as np
 from ..contest import PROGRAM, ROOT, TOLERANCE
 from ..report import ENGINES, Report, duration_text, print_heading, print_row
 
-STEPS = {"cnn": 40, "gpt": 12}
+STEPS = {"cnn": 20, "gpt": 10}
 
 
 def measure(engine: str, ranks: int, folder: Path) -> np.ndarray:
-    """The seconds of a step and a loss, with the batch split and with one for each rank."""
+    """The seconds of a step and a loss, for each case that ddp.py describes."""
     steps = str(STEPS[folder.name])
     with tempfile.TemporaryDirectory() as meeting:
         ours = [str(PROGRAM.with_name("tensel_bench_mpi")), folder.name, steps]
@@ -34,9 +34,9 @@ def run(report: Report) -> None:
     print_heading(
         "Data-parallel steps",
         "Each rank has one thread, on this host. The speed-ups are in rows a second, over a plain"
-        " step on one thread.",
+        " step on one thread. The last is the limit that the host and the halved batch set.",
         *("workload", "engine", "1 rank", "2 ranks, batch split", "speed-up"),
-        *("2 ranks, a batch each", "speed-up"),
+        *("2 ranks, a batch each", "speed-up", "split, with no exchange"),
     )
     entries = [
         (engine, ranks) for engine in report.engines("tensel-cpp", "torch") for ranks in (1, 2)
@@ -46,16 +46,17 @@ def run(report: Report) -> None:
         subprocess.run([PROGRAM, "save", name, folder], check=True)
         rounds = [
             [measure(engine, ranks, folder) for engine, ranks in entries]
-            for _ in range(1 if report.options.quick else 3)
+            for _ in range(1 if report.options.quick else 5)
         ]
         results = dict(zip(entries, np.median(rounds, axis=0), strict=True))
         losses = [result[0, 1] for result in results.values()]
         if not np.ptp(losses) <= TOLERANCE * max(losses):
             sys.exit(f"{name}: the losses of {entries} differ: {losses}")
         for engine, _ in entries[::2]:
-            alone, (split, each) = results[engine, 1][:, 0].mean(), results[engine, 2][:, 0]
+            alone = np.median(results[engine, 1][:, 0])
+            split, each, apart = results[engine, 2][:, 0]
             print_row(
                 *(name, ENGINES[engine], duration_text(alone)),
                 *(duration_text(split), f"{alone / split:.2f}x"),
-                *(duration_text(each), f"{2 * alone / each:.2f}x"),
+                *(duration_text(each), f"{2 * alone / each:.2f}x", f"{alone / apart:.2f}x"),
             )
