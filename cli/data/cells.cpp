@@ -20,7 +20,7 @@ bool is_digits(std::string_view text) {
 
 bool is_letter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 
-/// Returning an optional from here cost a fifth of the time to read a table.
+/// It runs for every cell, and an optional would be returned through memory.
 bool parse_plain(std::string_view text, double& value) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
   return error == std::errc() && end == text.end() && !std::isnan(value);

@@ -19,22 +19,26 @@ class RecordParser {
   RecordParser(const RecordParser&) = delete;
   RecordParser& operator=(const RecordParser&) = delete;
 
-  /// Takes a line with its "\n". After a complete record, it begins the next.
+  /// Takes a line with its "\n". After a complete record, it begins the next. The cells may point
+  /// into the line.
   Status feed(std::string_view line);
 
-  size_t size() const { return ends_.size(); }
-  std::string_view operator[](size_t cell) const {
-    const size_t start = cell == 0 ? 0 : ends_[cell - 1];
-    return {text_.data() + start, ends_[cell] - start};
-  }
+  /// The cells that have ended. Their text is there once the record is complete.
+  size_t size() const { return is_complete_ ? cells_.size() : ends_.size(); }
+  std::string_view operator[](size_t cell) const { return cells_[cell]; }
   /// Whether the cells from this one on hold nothing.
-  bool is_blank_from(size_t cell) const;
+  bool is_blank_from(size_t first) const;
 
  private:
+  void split_unquoted(std::string_view line);
+
+  char separator_;
   csv_parser parser_{};
+  /// What libcsv has given of a record with quotes.
   std::string text_;
   std::vector<size_t> ends_;
-  bool is_complete_ = false;
+  std::vector<std::string_view> cells_;
+  bool is_complete_ = true;
 };
 
 }  // namespace tensel::cli
