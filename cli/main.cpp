@@ -1,8 +1,6 @@
 // The command line of `tensel`.
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <chrono>
 #include <cmath>
 #include <sstream>

@@ -46,7 +46,7 @@ def run(report: Report) -> None:
         subprocess.run([PROGRAM, "save", name, folder], check=True)
         rounds = [
             [measure(engine, ranks, folder) for engine, ranks in entries]
-            for _ in range(1 if report.options.quick else 5)
+            for _ in range(1 if report.options.quick else 3)
         ]
         results = dict(zip(entries, np.median(rounds, axis=0), strict=True))
         losses = [result[0, 1] for result in results.values()]
