@@ -34,7 +34,7 @@ def run(report: Report) -> None:
     print_heading(
         "Data-parallel steps",
         "Each rank has one thread, on this host. The speed-ups are in rows a second, over a plain"
-        " step on one thread. The last is the limit that the host and the halved batch set.",
+        " step on one thread. The last is what the host gives ranks that send nothing.",
         *("workload", "engine", "1 rank", "2 ranks, batch split", "speed-up"),
         *("2 ranks, a batch each", "speed-up", "split, with no exchange"),
     )
