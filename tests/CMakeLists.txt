@@ -20,6 +20,9 @@ target_link_libraries(tensel_internal PUBLIC tensel_objects GTest::gmock GTest::
 target_include_directories(tensel_internal PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 # Tests take far longer to compile than to run.
 target_compile_options(tensel_internal INTERFACE -O0)
+# Clang reports RapidCheck's use of std::aligned_storage, though it is in a system header.
+target_compile_options(tensel_internal INTERFACE
+                       $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 # Only others' headers are precompiled, so that no edit of ours makes the result stale.
 if(CMAKE_CXX_COMPILER_LAUNCHER MATCHES "ccache$")
