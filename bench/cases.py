@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from math import prod
 
+import numpy as np
+
 Shape = tuple[int, ...]
 
 
@@ -41,7 +43,8 @@ CHECKED_OUTPUTS = 1000
 @dataclass(frozen=True)
 class Expression:
     """Python source over random operands, in which `lib` is the library and `F` its functional
-    module. An operand named `index` holds row numbers."""
+    module. An operand's name says what it holds: `index` row numbers, `i` and `j` small integers,
+    `mask` bools, `p` and `q` probabilities, and `a` positive numbers, whose sums do not cancel."""
 
     name: str
     source: str
@@ -52,6 +55,18 @@ class Expression:
     # Runs once, before timing.
     setup: str = ""
     flops: int = field(default=0, kw_only=True)
+    # For operands that are not row-major: their dimensions, from the outermost in memory.
+    orders: dict[str, Shape] = field(default_factory=dict, kw_only=True)
+    # Times the gradients of the floating-point operands instead.
+    is_backward: bool = field(default=False, kw_only=True)
+    # Only the shape of the result can be compared.
+    is_random: bool = field(default=False, kw_only=True)
+
+
+def samples(result: np.ndarray) -> list[float]:
+    """The elements of a result that are compared between engines."""
+    places = np.random.default_rng(0).integers(max(result.size, 1), size=64)
+    return result.flat[places].astype(float).tolist() if result.size else [0.0]
 
 
 def matmul(m: int, n: int, k: int, layout: str, dtype: str, batch: Shape = ()) -> Expression:

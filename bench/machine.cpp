@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "tensel/ops.h"
 #include "tensel/runtime.h"
 #include "timing.h"
 
@@ -49,6 +50,24 @@ double copy_bandwidth(int threads) {
         seconds_of([&] { std::memcpy(&destination[start], &source[start], share); });
     return 2e-9 * static_cast<double>(share) / seconds;
   });
+}
+
+double reading_seconds(int threads, int64_t bytes) {
+  const int64_t share = std::max<int64_t>(bytes / threads, 1);
+  const int64_t passes = std::max<int64_t>((int64_t{64} << 20) / share, 1);
+  // A tensor, so that it lies in the same kind of pages as weights do.
+  const tensel::Tensor ones = tensel::ones({threads * share}, tensel::uint8);
+  const auto* data = static_cast<const char*>(ones.const_data_ptr());
+  const double rate = best_total(threads, 20, [&](int thread) {
+    // Volatile, so that no pass is optimised away.
+    const char* volatile start = data + thread * share;
+    [[maybe_unused]] const void* volatile found = nullptr;
+    const double seconds = seconds_of([&] {
+      for (int64_t pass = 0; pass < passes; ++pass) found = std::memchr(start, 0, share);
+    });
+    return static_cast<double>(passes * share) / seconds;
+  });
+  return static_cast<double>(bytes) / rate;
 }
 
 }  // namespace bench

@@ -30,6 +30,7 @@ constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N]
   matmul M N K [nn|nt|tn|tt] [f32|f64]
                           time [M, K] x [K, N]; t marks an operand that is stored transposed
   machine                 print the peak GFLOP/s and the copy bandwidth as JSON
+  read BYTES              print the seconds that it takes to read so many bytes again
   save WORKLOAD FOLDER    write initial weights and batches as .npy files
   serve                   answer timing requests, as worker.py does
 )";
@@ -238,6 +239,8 @@ int run(const Arguments& arguments) {
     time_matmul(arguments);
   } else if (command == "machine" && words.size() == 1) {
     print_machine();
+  } else if (command == "read" && words.size() == 2) {
+    std::cout << reading_seconds(ts::get_num_threads(), number<int64_t>(words[1])) << '\n';
   } else if (command == "save" && words.size() == 3) {
     save(words[1], words[2]);
   } else if (command == "serve" && words.size() == 1) {

@@ -1,8 +1,10 @@
 """Exports the inference workloads with PyTorch: `python -m bench.onnx_models FOLDER NAMES`.
 
-Each becomes NAME.onnx, with an input in NAME.npy. BENCH_ENGINE must be `torch`.
+Each becomes NAME.onnx, with an input in NAME.npy and the size of a call in NAME.json.
+BENCH_ENGINE must be `torch`.
 """
 
+import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +17,7 @@ from torch import Tensor, nn
 from tests.parity.networks import resnet
 
 from .cases import INFERENCE_INPUTS
-from .models import MODELS, Block
+from .models import MODELS, Block, Residual, conv_norm
 
 
 class LastStep(nn.Module):
@@ -26,22 +28,6 @@ class LastStep(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return self.head(self.lstm(x)[0][:, -1])
-
-
-class Residual(nn.Module):
-    def __init__(self, body: nn.Module) -> None:
-        super().__init__()
-        self.body = body
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.body(x) + x
-
-
-def conv_norm(inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
-    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
-    # The default would shrink the signal until the outputs no longer depended on the input.
-    nn.init.kaiming_normal_(conv.weight)
-    return nn.Sequential(conv, nn.BatchNorm2d(outputs))
 
 
 def mobilenet_v2() -> nn.Module:
@@ -86,11 +72,30 @@ BUILDERS: dict[str, Callable[[], Any]] = {
 }
 
 
+def multiply_adds(layer: Any, x: Tensor, y: Any) -> int:
+    """Of the layer's own products, with convolutions done directly."""
+    if isinstance(layer, nn.Linear | nn.Conv2d):
+        return y.numel() * layer.weight[0].numel()
+    if isinstance(layer, nn.LSTM):
+        return x.size(1) * sum(weight.numel() for weight in layer.parameters() if weight.dim() == 2)
+    return 2 * x.numel() * x.size(1) if isinstance(layer, Block) else 0
+
+
+def work_of(model: nn.Module, x: Tensor) -> dict[str, int]:
+    counts = []
+    with nn.modules.module.register_module_forward_hook(
+        lambda layer, inputs, y: counts.append(multiply_adds(layer, inputs[0], y))
+    ):
+        model(x)
+    return {"flops": 2 * sum(counts), "weight_bytes": sum(w.nbytes for w in model.parameters())}
+
+
 def export(name: str, folder: Path) -> None:
     torch.manual_seed(0)
     model = BUILDERS[name]().eval()
     x = torch.randn(INFERENCE_INPUTS[name])
     np.save(folder / f"{name}.npy", x.numpy())
+    (folder / f"{name}.json").write_text(json.dumps(work_of(model, x)))
     partial = folder / f"{name}.partial"
     torch.onnx.export(model, (x,), partial, input_names=["x"], external_data=False, verbose=False)
     partial.replace(folder / f"{name}.onnx")

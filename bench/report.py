@@ -7,9 +7,10 @@ import statistics
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from . import cases
-from .contest import CPUS, PROGRAM, Contest, Result, interpreter
+from . import cases, chart
+from .contest import CPUS, PROGRAM, ROOT, Contest, Result, interpreter
 
 ENGINES = {
     "tensel": "Tensel",
@@ -53,6 +54,13 @@ def speed_up_text(results: dict[str, Result]) -> str:
     return NONE if ratio is None else f"{ratio:.2f}x"
 
 
+def bar_of(name: str, results: dict[str, Result]) -> chart.Bar:
+    peer = min(results.keys() - OURS, key=lambda engine: results[engine].seconds)
+    ours, theirs = results["tensel"].seconds, results[peer].seconds
+    note = f"{duration_text(ours)}, {ENGINES[peer]} {duration_text(theirs)}"
+    return chart.Bar(name, theirs / ours, note)
+
+
 def print_mean_speed_up(all_results: Sequence[dict[str, Result]]) -> None:
     if ratios := [ratio for ratio in map(speed_up, all_results) if ratio is not None]:
         mean, behind = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
@@ -61,6 +69,11 @@ def print_mean_speed_up(all_results: Sequence[dict[str, Result]]) -> None:
 
 def time_text(result: Result | None) -> str:
     return f"{duration_text(result.seconds)} ({result.threads})" if result else NONE
+
+
+def share_text(results: dict[str, Result], least_seconds: float) -> str:
+    ours = results.get("tensel") or results.get("tensel-cpp")
+    return f"{least_seconds / ours.seconds:.0%}" if ours else NONE
 
 
 def version_text(library: str) -> str:
@@ -76,11 +89,13 @@ class Report:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.options = options
         self.folder = folder
-        self.machine = json.loads(
-            subprocess.check_output(
-                [PROGRAM, "machine", "--threads", str(options.threads or len(CPUS))]
-            )
-        )
+        self.machine = self.measure("machine")
+        model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        self.hardware = ", ".join([*model[:1], f"{self.machine['threads']} of {len(CPUS)} CPUs"])
+
+    def measure(self, *command: str) -> Any:
+        threads = str(self.options.threads or len(CPUS))
+        return json.loads(subprocess.check_output([PROGRAM, *command, "--threads", threads]))
 
     def engines(self, *candidates: str) -> list[str]:
         return [engine for engine in candidates if engine in self.options.engines]
@@ -96,27 +111,28 @@ class Report:
             rounds, duration = 1, duration / 2
         return Contest(self.folder, rounds, duration, self.options.threads)
 
+    def seconds_at_peak(self, flops: float) -> float:
+        return flops / (self.machine["gflops"] * 1e9)
+
     def share_of_peak(self, results: dict[str, Result], flops: float) -> str:
-        ours = results.get("tensel") or results.get("tensel-cpp")
-        return f"{flops / ours.seconds / (self.machine['gflops'] * 1e9):.0%}" if ours else NONE
+        return share_text(results, self.seconds_at_peak(flops))
+
+    def draw_chart(self, name: str, title: str, by_workload: dict[str, dict[str, Result]]) -> None:
+        """Replaces one of the README's charts, unless the options reduced the run."""
+        options = self.options
+        if options.match or options.quick or options.threads or set(ENGINES) - {*options.engines}:
+            return
+        bars = [bar_of(workload, results) for workload, results in by_workload.items()]
+        svg = chart.draw(title, bars, f"Float32, through Python. {self.hardware}.")
+        (ROOT / f"docs/{name}.svg").write_text(svg, "utf-8")
+        print(f"\nDrew docs/{name}.svg.")
 
     def print_machine(self) -> None:
         machine = self.machine
-        model = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         peers = {engine.removesuffix("-compile") for engine in self.options.engines}
         versions = [version_text(name) for name in ENGINES if name in peers - OURS]
         print("# Benchmarks\n")
-        print(
-            ", ".join(
-                [
-                    *model[:1],
-                    f"{machine['threads']} of {len(CPUS)} CPUs",
-                    machine["simd"],
-                    *versions,
-                ]
-            )
-            + "."
-        )
+        print(", ".join([self.hardware, machine["simd"], *versions]) + ".")
         print(f"Peak: {machine['gflops']:.1f} GFLOP/s in float32, and half of that in float64.")
         print(f"Copying: {machine['bandwidth']:.1f} GB/s, read plus written.")
         if not self.options.threads:

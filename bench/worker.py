@@ -8,7 +8,6 @@ file. A case named `@MODULE TEXT` is made by `prepare(TEXT, folder)` of that mod
 """
 
 import json
-import os
 import statistics
 import sys
 import time
@@ -22,10 +21,10 @@ from typing import Any
 
 import numpy as np
 
-from . import sweep
-from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS, Expression, Shape
+from . import eager
+from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS
 from .engine import ENGINE, LIBRARY, Case, from_numpy, lib
-from .inference import LOADERS
+from .inference import load
 
 SHORTEST_SAMPLE = 1e-3
 
@@ -63,8 +62,10 @@ def prepare_step(folder: Path) -> Case:
         folder.name, {path.stem: from_numpy(np.load(path)) for path in folder.glob("weights/*")}
     )
     inputs, targets = (map(from_numpy, np.load(folder / f)) for f in ("inputs.npy", "targets.npy"))
-    batches = list(zip(inputs, targets, strict=True))
+    return time_steps(step, list(zip(inputs, targets, strict=True)))
 
+
+def time_steps(step: Callable[[Any, Any], Any], batches: list[tuple[Any, Any]]) -> Case:
     start = time.perf_counter()
     losses = [step(*batches[0]).item() for _ in range(CHECKED_STEPS)]
     warm_up = time.perf_counter() - start
@@ -83,37 +84,11 @@ def prepare_step(folder: Path) -> Case:
 def prepare_inference(path: Path) -> Case:
     x = np.load(path.with_suffix(".npy"))
     start = time.perf_counter()
-    run = LOADERS[ENGINE](lib, path, len(os.sched_getaffinity(0)))
-    first = run(x)
+    run = load(path)
+    first = run({"x": x})[0]
     warm_up = time.perf_counter() - start
-    timer = timeit.Timer("run(x)", globals={"run": run, "x": x})
+    timer = timeit.Timer("run({'x': x})[0]", globals={"run": run, "x": x})
     return Case(timer.timeit, np.ravel(first)[-CHECKED_OUTPUTS:].tolist(), warm_up)
-
-
-@lru_cache(maxsize=8)
-def operand(name: str, shape: Shape, dtype: str) -> np.ndarray:
-    """`a` is positive, so that it has a logarithm and its long sums do not cancel."""
-    generator = np.random.default_rng(list(name.encode()))
-    if name == "index":
-        return generator.permutation(shape[0])
-    values = generator.random(shape, np.float32).astype(dtype)
-    return values + 0.5 if name == "a" else 6 * values - 3
-
-
-def prepare_expression(case: Expression) -> Case:
-    scope = {
-        "lib": lib,
-        "F": None if ENGINE == "numpy" else import_module(f"{LIBRARY}.nn.functional"),
-    }
-    source = case.numpy_source if ENGINE == "numpy" else case.source
-    assert source is not None
-    used = compile(source, case.name, "eval").co_names
-    for name in case.shapes.keys() & used:
-        scope[name] = from_numpy(operand(name, case.shapes[name], case.dtype))
-    exec(case.setup, scope)
-    result = np.asarray(eval(source, scope))
-    samples = result.flat[np.random.default_rng(0).integers(result.size, size=64)]
-    return Case(timeit.Timer(source, globals=scope).timeit, samples.astype(float).tolist())
 
 
 def median_and_mean(time_calls: Callable[[int], float], duration: float) -> tuple[float, float]:
@@ -137,8 +112,8 @@ def serve(folder: Path) -> None:
         if name.startswith("@"):
             module, text = name[1:].split(" ", 1)
             return import_module(f"bench.{module}").prepare(text, folder)
-        if expression := EXPRESSIONS.get(name) or sweep.CASES.get(name):
-            return prepare_expression(expression)
+        if name in EXPRESSIONS:
+            return eager.prepare(name, folder)
         if name.endswith(".onnx"):
             return prepare_inference(Path(name))
         return prepare_step(folder / name)

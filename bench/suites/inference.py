@@ -1,14 +1,11 @@
 """Models that PyTorch exported to ONNX, with their load times."""
 
-import os
-import subprocess
-import sys
-import zlib
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from .. import cases
-from ..contest import ROOT
+from ..files import cache_folder, run_with_torch
 from ..report import (
     ENGINES,
     Report,
@@ -16,6 +13,7 @@ from ..report import (
     print_heading,
     print_mean_speed_up,
     print_row,
+    share_text,
     speed_up_text,
     time_text,
 )
@@ -28,31 +26,40 @@ def run(report: Report) -> None:
     files = exported_files(names)
     print_heading(
         "Inference",
-        "From an ONNX file that PyTorch exported, at batch 1, in float32.",
+        "From an ONNX file that PyTorch exported, at batch 1, in float32. The limit is the"
+        " longer of doing the arithmetic at the peak and of reading the weights once.",
         *columns,
         "speed-up",
+        "of limit",
+        "limit",
     )
     by_workload = {}
     for name, file in zip(names, files, strict=True):
         # New processes, so that no model is loaded into memory that an earlier one warmed.
         with report.contest(rounds=5, duration=0.2) as contest:
             results = by_workload[name] = contest.run(str(file), engines)
-        print_row(name, *map(time_text, results.values()), speed_up_text(results))
+        seconds, cause = limit_of(report, file)
+        times = map(time_text, results.values())
+        print_row(name, *times, speed_up_text(results), share_text(results, seconds), cause)
     print_mean_speed_up(list(by_workload.values()))
+    report.draw_chart("speed-inference", "ONNX inference", by_workload)
 
     print_heading("Loading", "From the file to the first result.", *columns)
     for name, results in by_workload.items():
         print_row(name, *(duration_text(r.warm_up) for r in results.values()))
 
 
+def limit_of(report: Report, file: Path) -> tuple[float, str]:
+    """The least seconds that a call could take, and what sets them."""
+    work = json.loads(file.with_suffix(".json").read_text())
+    reading = report.measure("read", str(work["weight_bytes"]))
+    return max((report.seconds_at_peak(work["flops"]), "arithmetic"), (reading, "weights"))
+
+
 def exported_files(names: Sequence[str]) -> list[Path]:
-    """Exports take seconds each, so they are kept until the models' source changes."""
-    files = "bench/cases.py", "bench/models.py", "bench/onnx_models.py", "tests/parity/networks.py"
-    source = b"".join((ROOT / file).read_bytes() for file in files)
-    folder = ROOT / "build/models" / f"{zlib.crc32(source):08x}"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = cache_folder(
+        "bench/cases.py", "bench/models.py", "bench/onnx_models.py", "tests/parity/networks.py"
+    )
     if missing := [name for name in names if not (folder / f"{name}.onnx").exists()]:
-        command = [sys.executable, "-m", "bench.onnx_models", str(folder), *missing]
-        environment = os.environ | {"BENCH_ENGINE": "torch"}
-        subprocess.run(command, cwd=ROOT, env=environment, stdout=sys.stderr, check=True)
+        run_with_torch("bench.onnx_models", folder, *missing)
     return [folder / f"{name}.onnx" for name in names]

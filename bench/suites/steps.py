@@ -34,6 +34,7 @@ def run(report: Report) -> None:
         share = report.share_of_peak(results, cases.STEP_FLOPS[name])
         print_row(name, *map(time_text, results.values()), speed_up_text(results), share)
     print_mean_speed_up(list(by_workload.values()))
+    report.draw_chart("speed-training", "Training steps", by_workload)
 
     print_heading(
         "Tracing and compiling",

@@ -1,0 +1,23 @@
+"""Models' files, which take seconds to make and so are kept in build/models."""
+
+import os
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+from .contest import ROOT
+
+
+def cache_folder(*sources: str) -> Path:
+    """A folder that lasts until one of these files changes."""
+    text = b"".join((ROOT / source).read_bytes() for source in sources)
+    folder = ROOT / "build/models" / f"{zlib.crc32(text):08x}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def run_with_torch(module: str, *arguments: str | Path) -> None:
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    environment = os.environ | {"BENCH_ENGINE": "torch"}
+    subprocess.run(command, cwd=ROOT, env=environment, stdout=sys.stderr, check=True)
