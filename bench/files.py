@@ -17,6 +17,14 @@ def cache_folder(*sources: str) -> Path:
     return folder
 
 
+def downloaded(repository: str, file: str) -> Path:
+    """From the Hugging Face Hub, which is not asked again once the file is cached."""
+    import huggingface_hub as hub
+
+    cached = hub.try_to_load_from_cache(repository, file)
+    return Path(cached if isinstance(cached, str) else hub.hf_hub_download(repository, file))
+
+
 def run_with_torch(module: str, *arguments: str | Path) -> None:
     command = [sys.executable, "-m", module, *map(str, arguments)]
     environment = os.environ | {"BENCH_ENGINE": "torch"}

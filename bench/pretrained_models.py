@@ -11,16 +11,17 @@ from typing import Any
 import safetensors.torch
 import torch
 import torch.nn.functional as F
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from tests.parity.networks import gpt2, resnet
+
+from .files import downloaded
 
 HEADS = 12
 
 
 def weights_of(repository: str) -> dict[str, Tensor]:
-    return safetensors.torch.load_file(hf_hub_download(repository, "model.safetensors"))
+    return safetensors.torch.load_file(downloaded(repository, "model.safetensors"))
 
 
 def split_heads(x: Tensor) -> Tensor:

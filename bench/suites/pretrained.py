@@ -2,11 +2,8 @@
 
 import statistics
 from dataclasses import replace
-from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-
-from ..files import cache_folder, run_with_torch
+from ..files import cache_folder, downloaded, run_with_torch
 from ..report import ENGINES, Report, print_heading, print_row, speed_up_text, time_text
 
 STREAMS = {
@@ -22,7 +19,7 @@ TUNINGS = {
 def case_of(name: str) -> str:
     model = name.removeprefix("tune-")
     if model == "minilm":
-        path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+        path = downloaded("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     else:
         folder = cache_folder("bench/pretrained_models.py", "tests/parity/networks.py")
         path = folder / f"{model}.onnx"
