@@ -56,7 +56,12 @@ target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel
 set(tensel_optimized $<OR:$<CONFIG:Release,RelWithDebInfo>,$<CONFIG:>>)
 target_compile_options(tensel_objects PRIVATE $<${tensel_optimized}:-O2>)
 list(FILTER tensel_sources INCLUDE REGEX "/src/backends/cpu[/.]")
-set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>)
+set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>
+             -fno-trapping-math)
+# Interleaves the long chains of an exponential, which would fill the processor's queue one by one.
+list(FILTER tensel_sources INCLUDE REGEX "/(math_loops|rows|scores).cpp$")
+set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>)
 
 add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)

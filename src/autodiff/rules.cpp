@@ -148,9 +148,13 @@ struct Rules {
   }
 
   void operator()(const prim::Split& p) const {
+    // Joined in the input's order in memory, so that the views before it are undone with no copy.
+    const Dims order = memory_order(step.input_layout(0));
+    const Dims inverse = inverse_permutation(order);
     std::vector<Tensor> parts;
-    for (size_t i = 0; i < p.sizes.size(); ++i) parts.push_back(step.grad_or_zeros(i));
-    give(tensel::apply(prim::Concat{p.axis}, parts));
+    for (size_t i = 0; i < p.sizes.size(); ++i)
+      parts.push_back(step.grad_or_zeros(i).permute(order));
+    give(tensel::apply(prim::Concat{inverse[p.axis]}, parts).permute(inverse));
   }
 
   void operator()(const prim::Concat& p) const {

@@ -191,16 +191,26 @@ Tensor nonzero(const Tensor& x) {
   const int64_t count = x.numel() - std::ranges::count(flags, 0);
   const Shape& shape = x.shape();
   const size_t rank = shape.size();
-  // With no branch on the flags: each position is written, and kept by moving on.
-  std::vector<int64_t> coordinates((count + 1) * rank);
+  const int64_t length = rank == 0 ? 1 : shape.back();
+  std::vector<int64_t> coordinates(count * rank);
+  std::vector<int64_t> columns(std::min(length, count) + 1);
   int64_t* next = coordinates.data();
   Dims position = Dims::filled(rank, 0);
-  for (const uint8_t flag : flags) {
-    for (size_t axis = 0; axis < rank; ++axis) next[axis] = position[axis];
-    next += flag != 0 ? rank : 0;
-    for (size_t axis = rank; axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
+  for (const uint8_t* row = flags.data(); next != coordinates.data() + coordinates.size();
+       row += length) {
+    // With no branch on the flags: each column is written, and kept by moving on.
+    int64_t found = 0;
+    for (int64_t column = 0; column < length; ++column) {
+      columns[found] = column;
+      found += row[column] != 0 ? 1 : 0;
+    }
+    for (size_t axis = 0; axis < rank; ++axis) {
+      for (int64_t i = 0; i < found; ++i)
+        next[i * rank + axis] = axis + 1 < rank ? position[axis] : columns[i];
+    }
+    next += found * rank;
+    for (size_t axis = rank - 1; axis-- > 0 && ++position[axis] == shape[axis];) position[axis] = 0;
   }
-  coordinates.resize(count * rank);
   return tensor(coordinates, {count, x.dim()}, x.device());
 }
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "backends/cpu/simd/random_bits.h"
+#include "core/element.h"
 #include "support/expect.h"
 #include "support/simd_targets.h"
 #include "tensel/tensel.h"
@@ -134,6 +135,53 @@ void check_functions() {
 
 TEST(Accuracy, Float32) { check_functions<float>(); }
 TEST(Accuracy, Float64) { check_functions<double>(); }
+
+TEST(Accuracy, Float32DivisionsAndAnglesMatchTheCLibrary) {
+  const std::vector<float> points = sample_points<float>();
+  std::vector<float> a;
+  std::vector<float> b;
+  for (size_t i = 0; i < points.size(); ++i) {
+    // Each special value, a random one, and a near multiple, whose quotient is almost whole.
+    for (const float other : {points[i % 9], -points[i % 7], points[i * 7919 % points.size()],
+                              points[i] / static_cast<float>(i % 1000 + 1)}) {
+      a.insert(a.end(), {points[i], other});
+      b.insert(b.end(), {other, points[i]});
+    }
+  }
+  const Tensor x = tensor(a);
+  const Tensor y = tensor(b);
+  on_every_simd_target([&] {
+    const auto rests = fmod(x, y).to_vector<float>();
+    const auto remainders = remainder(x, y).to_vector<float>();
+    const auto quotients = floor_divide(x, y).to_vector<float>();
+    const auto angles = atan2(x, y).to_vector<float>();
+    for (size_t i = 0; i < a.size(); ++i) {
+      const float rest = std::fmod(a[i], b[i]);
+      const bool crosses = rest != 0 && (rest < 0) != (b[i] < 0);
+      ASSERT_EQ(error_in_ulps(rests[i], rest), 0) << a[i] << ", " << b[i];
+      ASSERT_TRUE(std::isnan(rest) || std::signbit(rests[i]) == std::signbit(rest));
+      ASSERT_EQ(error_in_ulps(remainders[i], crosses ? rest + b[i] : rest), 0);
+      const Real whole = roundl((Real{a[i]} - rest) / b[i]) - (crosses ? 1 : 0);
+      ASSERT_TRUE(!(fabsl(whole) < 0x1p23) || quotients[i] == whole) << a[i] << ", " << b[i];
+      ASSERT_LE(error_in_ulps(angles[i], atan2l(a[i], b[i])), 1) << a[i] << ", " << b[i];
+    }
+  });
+}
+
+TEST(Accuracy, VectorConversionsMatchScalarOnes) {
+  const std::vector<float> points = sample_points<float>();
+  std::vector<float> values = points;
+  // Runs that all fit an int32, and ties between two float16 values.
+  for (int i = -5000; i < 5000; ++i) values.push_back(static_cast<float>(i) * 1.5F);
+  const Tensor x = tensor(values);
+  on_every_simd_target([&] {
+    const auto halves = x.to(float16).to(float32).to_vector<float>();
+    for (size_t i = 0; i < values.size(); ++i)
+      ASSERT_EQ(error_in_ulps(halves[i], Float16::from(values[i]).widen()), 0) << values[i];
+    for (const DType dtype : {uint8, int8, int32, int64})
+      EXPECT_TRUE(equal(x.to(dtype), x.to(float64).to(dtype))) << to_string(dtype);
+  });
+}
 
 TEST(Accuracy, LogSoftmaxKeepsATinyLogProbability) {
   for (const int64_t n : {3, 100}) {

@@ -197,12 +197,15 @@ TEST(LargeKernels, CompiledDepthwiseLayersAndPools) {
   expect_everywhere([&] { return Tensors{layer(x)}; }, {end(convolve_by_taps(x, weight, options))});
 }
 
-TEST(LargeKernels, AttentionMatchesItsDecomposition) {
+/// The mask has a row for each query, or one for all.
+void check_attention(int64_t queries, int64_t mask_rows, int64_t key_width, int64_t value_width) {
+  SCOPED_TRACE(queries);
   manual_seed(4);
-  const Tensors inputs{randn({3, 203, 20}), randn({3, 290, 20}), randn({3, 290, 35})};
-  const Tensor mask =
-      where(rand({203, 290}) < 0.5, -INFINITY, randn({203, 290})).expand({3, 203, 290});
-  mask[0][7].fill_(-INFINITY);
+  const Tensors inputs{randn({3, queries, key_width}), randn({3, 290, key_width}),
+                       randn({3, 290, value_width})};
+  const Tensor rows = where(rand({mask_rows, 290}) < 0.5, -INFINITY, randn({mask_rows, 290}));
+  if (mask_rows > 1) rows[1].fill_(-INFINITY);
+  const Tensor mask = rows.expand({3, queries, 290});
   for (int variant = 0; variant < 5; ++variant) {
     SCOPED_TRACE(variant);
     const prim::Attention attention{
@@ -222,6 +225,12 @@ TEST(LargeKernels, AttentionMatchesItsDecomposition) {
                        inputs, float64),
         1e-5);
   }
+}
+
+TEST(LargeKernels, AttentionMatchesItsDecomposition) {
+  check_attention(203, 203, 20, 35);
+  check_attention(70, 1, 32, 16);
+  check_attention(2, 2, 16, 21);
 }
 
 TEST(LargeKernels, AttentionMemoryIsLinearInTheLength) {
@@ -253,6 +262,45 @@ TEST(LargeKernels, SortsAndScattersKeepTheirOrder) {
       },
       {order, order.narrow(1, 0, 9), order.select(1, 0), order.select(1, 0),
        one_hot(bins, 5).sum(1)});
+}
+
+TEST(LargeKernels, FewChannelsMoveBetweenLayoutsAndFold) {
+  for (const DType dtype : {uint8, float16, float32, int64}) {
+    for (const int64_t channels : {2, 3, 4, 5}) {
+      const Tensor planes = randint(0, 100, {channels, 1001}).to(dtype);
+      // A look-up copies element by element.
+      const Tensor pixels = gather(planes.t(), 1, arange(channels).expand({1001, channels}));
+      expect_everywhere(
+          [&] {
+            const Tensor interleaved = planes.t().contiguous();
+            return Tensors{interleaved, interleaved.t().contiguous(), interleaved.sum(1),
+                           interleaved.amax(1), planes.slice(1, 0, {}, 2).contiguous()};
+          },
+          {pixels, planes, planes.sum(0), planes.amax(0),
+           index_select(planes, 1, arange(501) * 2)});
+    }
+  }
+}
+
+TEST(LargeKernels, AdamInOnePassRoundsAsItsStepsDo) {
+  const Tensor start = randn({70, 83});
+  const Tensor slope = randn({70, 83});
+  on_every_simd_target([&] {
+    const auto train = [&](bool optimizes) {
+      const Tensor weight = start.clone().requires_grad_();
+      const optim::AdamW adam({weight});
+      const auto step = compile(
+          [&](const Tensor& x) {
+            adam.zero_grad();
+            (weight * weight * x).sum().backward();
+            adam.step();
+          },
+          {.optimize = optimizes});
+      for (int i = 0; i < 3; ++i) step(slope);
+      return weight.detach();
+    };
+    EXPECT_TRUE(equal(train(true), train(false)));
+  });
 }
 
 TEST(LargeKernels, ProductsLeaveTheFloatingPointModeAsItWas) {

@@ -1,9 +1,9 @@
-#include <cmath>
 #include <limits>
 
 #include "backends/cpu/attention_tiles.h"
 #include "backends/cpu/flush_subnormals.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/simd/rows.h"
 
 namespace tensel::cpu {
 namespace {
@@ -15,18 +15,17 @@ class AttentionKernel final : public Kernel {
  public:
   AttentionKernel(const prim::AttentionSettings& settings, const KernelRequest& request)
       : tiles_(settings, request, 0),
-        blocks_(ceil_div(tiles_.queries, kQueries)),
-        block_queries_(round_up(ceil_div(tiles_.queries, blocks_), kStripRows)) {
-    blocks_ = ceil_div(tiles_.queries, block_queries_);
-    ScratchPlan scratch;
-    keys_at_ = scratch.add(sizeof(T) * kKeys * tiles_.key_width);
-    values_at_ = scratch.add(sizeof(T) * kKeys * tiles_.padded(tiles_.value_width));
-    sums_at_ = scratch.add(sizeof(T) * block_queries_ * tiles_.padded(tiles_.value_width));
+        blocks_(ceil_div(tiles_.queries, kScoreSide)),
+        takes_queries_singly_(2 * tiles_.queries < tiles_.tiles.lanes + 2 && !settings.is_causal &&
+                              settings.dropout == 0) {
     const double per_score =
-        0.5 + 0.025 * static_cast<double>(tiles_.key_width + tiles_.value_width);
+        0.4 + 0.022 * static_cast<double>(tiles_.key_width + tiles_.value_width);
+    const int64_t queries = std::clamp<int64_t>(tiles_.queries, 4, kScoreSide);
     partition_ = Partition(tiles_.heads * blocks_,
-                           per_score * static_cast<double>(block_queries_ * tiles_.keys));
-    thread_step_ = thread_scratch_step(scratch.bytes(), partition_.threads());
+                           300 + per_score * static_cast<double>(queries * tiles_.keys));
+    const int64_t own = std::max(tiles_.block_elements(), takes_queries_singly_ ? tiles_.keys : 0);
+    thread_step_ =
+        thread_scratch_step(tiles_.scratch_bytes() + sizeof(T) * own, partition_.threads());
   }
 
   size_t scratch_bytes() const override { return thread_step_ * partition_.threads(); }
@@ -34,101 +33,105 @@ class AttentionKernel final : public Kernel {
   void run(const Launch& launch) const override {
     partition_.run([&](int64_t begin, int64_t end, int thread) {
       const FlushSubnormals flush;
-      for (int64_t task = begin; task < end; ++task)
-        run_block(launch, task / blocks_, task % blocks_ * block_queries_,
-                  launch.scratch + thread * thread_step_);
+      std::byte* memory = launch.scratch + thread * thread_step_;
+      auto& scratch = *reinterpret_cast<Scratch*>(memory);
+      auto* own = reinterpret_cast<T*>(memory + tiles_.scratch_bytes());
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t query = task % blocks_ * kScoreSide;
+        const Span block{task / blocks_, query, std::min(kScoreSide, tiles_.queries - query), 0,
+                         tiles_.keys};
+        Totals totals;
+        totals.largest.fill(kLowest);
+        totals.sums.fill(0);
+        takes_queries_singly_ ? run_singly(launch, block, totals, scratch, own)
+                              : run_tiles(launch, block, totals, scratch, own);
+        finish(launch, block, totals);
+      }
     });
   }
 
  private:
   using Matrix = typename AttentionTiles<T>::Matrix;
-  static constexpr int64_t kKeys = AttentionTiles<T>::kKeys;
-  static constexpr int64_t kQueries = 32 * kStripRows;
+  using Span = typename AttentionTiles<T>::Span;
+  using Scratch = typename AttentionTiles<T>::Scratch;
+  enum Input : uint8_t { kQuery, kKey, kValue, kMask };
   static constexpr T kLowest = -std::numeric_limits<T>::infinity();
 
-  struct Running {
-    T largest = kLowest;
-    T total = 0;
-    T shift() const { return largest == kLowest ? 0 : largest; }
+  /// For each query of a block.
+  struct Totals {
+    std::array<T, kScoreSide> largest;
+    std::array<T, kScoreSide> sums;
+    T shift(int64_t query) const { return largest[query] == kLowest ? 0 : largest[query]; }
   };
 
-  /// Turns one query's scores into exponentials, rescaling what it has so far if they are larger.
-  void absorb(T largest, T* scores, int64_t count, Running& running, T* sums) const {
-    if (largest > running.largest) {
-      if (running.largest != kLowest) {
-        const T factor = std::exp(running.largest - largest);
-        running.total *= factor;
-        tiles_.loops.affine(sums, 0, factor, 0, sums, tiles_.value_width);
-      }
-      running.largest = largest;
-    }
-    running.total += tiles_.loops.exponentials(scores, running.shift(), scores,
-                                               round_up(count, tiles_.tiles.lanes));
+  void run_tiles(const Launch& launch, const Span& block, Totals& totals, Scratch& scratch,
+                 T* packed_queries) const {
+    const Matrix keys = tiles_.input(launch, kKey, block.head);
+    const Matrix values = tiles_.input(launch, kValue, block.head);
+    const Matrix result = tiles_.output(launch, 0, block.head);
+    tiles_.pack_transposed(tiles_.input(launch, kQuery, block.head).from(block.query),
+                           block.queries, tiles_.key_width, packed_queries);
+    tiles_.for_each_tile(block, [&](const Span& tile) {
+      tiles_.for_each_band(tile, [&](const Span& part) {
+        tiles_.multiply_scores(part, keys, tiles_.key_width, packed_queries, scratch.scores);
+        const ScoreTile<T> scores = tiles_.score_tile(launch, part, scratch);
+        const int64_t first = part.query - block.query;
+        std::array<T, kScoreSide> rescale;
+        tiles_.loops.absorb(scores, &totals.largest[first], &totals.sums[first], rescale.data());
+        const Matrix sums = result.from(part.query);
+        if (part.key > 0) {
+          tiles_.loops.scale_rows(sums.data, sums.step, rescale.data(), sums.data, sums.step,
+                                  part.queries, tiles_.value_width);
+        }
+        tiles_.multiply({scores.scores, 1, kScoreStep, part.queries, part.keys,
+                         values.from(part.key), sums, tiles_.value_width, part.key > 0},
+                        scratch);
+      });
+    });
   }
 
-  void run_block(const Launch& launch, int64_t head, int64_t first_query,
-                 std::byte* scratch) const {
-    const int64_t queries = std::min(block_queries_, tiles_.queries - first_query);
-    const Matrix q = tiles_.input(launch, 0, head);
-    T* packed_keys = reinterpret_cast<T*>(scratch + keys_at_);
-    T* packed_values = reinterpret_cast<T*>(scratch + values_at_);
-    const Matrix sums{reinterpret_cast<T*>(scratch + sums_at_), tiles_.padded(tiles_.value_width)};
-    const std::optional<RandomStream> dropout = tiles_.dropout_stream(launch);
-    alignas(64) std::array<T, kStripRows * kKeys> strip;
-    const Matrix scores{strip.data(), kKeys};
-    std::array<Running, kQueries> running;
-
-    const int64_t end_key = tiles_.visible(first_query + queries - 1, 0, tiles_.keys);
-    for (int64_t key = 0; key < end_key; key += kKeys) {
-      const int64_t keys = std::min(kKeys, end_key - key);
-      tiles_.pack_transposed(tiles_.input(launch, 1, head), key, keys, tiles_.key_width,
-                             packed_keys);
-      tiles_.pack(tiles_.input(launch, 2, head), key, keys, tiles_.value_width, packed_values);
-      for (int64_t row = 0; row < queries; row += kStripRows) {
-        const int64_t query = first_query + row;
-        const int64_t rows = std::min(kStripRows, queries - row);
-        const int64_t width = tiles_.visible(query + rows - 1, key, keys);
-        if (width == 0) continue;
-        tiles_.multiply(
-            {q.row(query), q.step, 1, packed_keys, tiles_.key_width, rows, tiles_.key_width, width},
-            scores, false);
-        // Each step for all rows in turn, so that their latencies overlap.
-        std::array<T, kStripRows> largest;
-        for (int64_t i = 0; i < rows; ++i)
-          largest[i] = tiles_.finish_scores(launch, head, query + i, key,
-                                            tiles_.visible(query + i, key, keys), scores.row(i));
-        for (int64_t i = 0; i < rows; ++i) {
-          const int64_t count = tiles_.visible(query + i, key, keys);
-          absorb(largest[i], scores.row(i), count, running[row + i], sums.row(row + i));
-          for (int64_t j = round_up(count, tiles_.tiles.lanes); j < width; ++j)
-            scores.row(i)[j] = 0;
-          if (!dropout) continue;
-          const auto factors = tiles_.dropout_factors(*dropout, head, query + i, key, count);
-          for (int64_t j = 0; j < count; ++j) scores.row(i)[j] *= factors[j];
-        }
-        tiles_.multiply(
-            {scores.data, kKeys, 1, packed_values, keys, rows, width, tiles_.value_width},
-            {sums.row(row), sums.step}, key > 0);
+  /// Too few queries to fill a vector, as in decoding, have their scores along the lanes.
+  void run_singly(const Launch& launch, const Span& block, Totals& totals, Scratch& scratch,
+                  T* scores) const {
+    const Matrix keys = tiles_.input(launch, kKey, block.head);
+    const Matrix values = tiles_.input(launch, kValue, block.head);
+    for (int64_t query = 0; query < block.queries; ++query) {
+      tiles_.tiles.dot(tiles_.input(launch, kQuery, block.head).row(query), keys.data, keys.step,
+                       tiles_.key_width, block.keys, scores, false);
+      rows_.affine(scores, 0, static_cast<T>(tiles_.settings.scale), 0, scores, block.keys);
+      if (tiles_.settings.has_mask) {
+        const T* mask = tiles_.input(launch, kMask, block.head).row(query);
+        const int64_t step = tiles_.mask_key_step();
+        for (int64_t key = 0; key < block.keys; ++key) scores[key] += mask[key * step];
       }
+      totals.largest[query] = rows_.largest(scores, block.keys);
+      totals.sums[query] = rows_.exponentials(scores, totals.shift(query), scores, block.keys);
+      const Matrix sums = tiles_.output(launch, 0, block.head).from(query);
+      tiles_.for_each_tile(block, [&](const Span& tile) {
+        tiles_.multiply({scores + tile.key, 0, 1, 1, tile.keys, values.from(tile.key), sums,
+                         tiles_.value_width, tile.key > 0},
+                        scratch);
+      });
     }
+  }
 
-    const Matrix result = tiles_.output(launch, 0, head);
-    const Matrix statistics = tiles_.output(launch, 1, head);
-    for (int64_t row = 0; row < queries; ++row) {
-      const T inverse = running[row].total == 0 ? 1 : 1 / running[row].total;
-      tiles_.loops.affine(sums.row(row), 0, inverse, 0, result.row(first_query + row),
-                          tiles_.value_width);
-      statistics.row(first_query + row)[0] = running[row].shift();
-      statistics.row(first_query + row)[1] = inverse;
+  void finish(const Launch& launch, const Span& block, const Totals& totals) const {
+    const Matrix result = tiles_.output(launch, 0, block.head).from(block.query);
+    const Matrix statistics = tiles_.output(launch, 1, block.head).from(block.query);
+    std::array<T, kScoreSide> inverses;
+    for (int64_t i = 0; i < block.queries; ++i) {
+      inverses[i] = 1 / (totals.sums[i] == 0 ? 1 : totals.sums[i]);
+      statistics.row(i)[0] = totals.shift(i);
+      statistics.row(i)[1] = inverses[i];
     }
+    tiles_.loops.scale_rows(result.data, result.step, inverses.data(), result.data, result.step,
+                            block.queries, tiles_.value_width);
   }
 
   AttentionTiles<T> tiles_;
+  RowLoops<T> rows_ = row_loops<T>();
   int64_t blocks_;
-  int64_t block_queries_;
-  size_t keys_at_ = 0;
-  size_t values_at_ = 0;
-  size_t sums_at_ = 0;
+  bool takes_queries_singly_;
   size_t thread_step_ = 0;
   Partition partition_;
 };

@@ -5,18 +5,27 @@
 namespace tensel::cpu {
 namespace {
 
-/// A task is one head. It recomputes each tile of probabilities from the forward statistics.
+/// Recomputes each tile of probabilities from the forward statistics. A task is one head. Where
+/// that would leave threads idle, a task is a block of queries or one of keys, and makes their
+/// gradients alone: more arithmetic, but the same sums in the same order.
 template <class T>
 class AttentionGradKernel final : public Kernel {
  public:
   AttentionGradKernel(const prim::AttentionSettings& settings, const KernelRequest& request)
-      : tiles_(settings, request, kQuery),
-        key_step_(tiles_.padded(tiles_.key_width)),
-        value_step_(tiles_.padded(tiles_.value_width)) {
-    const double per_score = 1 + 0.06 * static_cast<double>(tiles_.key_width + tiles_.value_width);
+      : tiles_(settings, request, kQuery), query_blocks_(ceil_div(tiles_.queries, kScoreSide)) {
+    constexpr double kSplitCost = 1.5;
+    const double per_head =
+        500 + static_cast<double>(tiles_.queries * tiles_.keys) *
+                  (0.5 + 0.055 * static_cast<double>(tiles_.key_width + tiles_.value_width));
+    const auto heads = static_cast<double>(tiles_.heads);
+    const int threads = threads_for(per_head * heads);
+    if (kSplitCost * heads / threads <
+        static_cast<double>(ceil_div<int64_t>(tiles_.heads, threads)))
+      tasks_per_head_ = query_blocks_ + ceil_div(tiles_.keys, kScoreSide);
     partition_ =
-        Partition(tiles_.heads, per_score * static_cast<double>(tiles_.queries * tiles_.keys));
-    thread_step_ = thread_scratch_step(Scratch(*this, nullptr).bytes, partition_.threads());
+        Partition(tiles_.heads * tasks_per_head_, per_head / static_cast<double>(tasks_per_head_));
+    thread_step_ = thread_scratch_step(
+        tiles_.scratch_bytes() + 2 * sizeof(T) * tiles_.block_elements(), partition_.threads());
   }
 
   size_t scratch_bytes() const override { return thread_step_ * partition_.threads(); }
@@ -24,142 +33,122 @@ class AttentionGradKernel final : public Kernel {
   void run(const Launch& launch) const override {
     partition_.run([&](int64_t begin, int64_t end, int thread) {
       const FlushSubnormals flush;
-      const Scratch scratch(*this, launch.scratch + thread * thread_step_);
-      for (int64_t head = begin; head < end; ++head) run_head(launch, head, scratch);
+      for (int64_t index = begin; index < end; ++index)
+        run_task(launch, task_at(index), launch.scratch + thread * thread_step_);
     });
   }
 
  private:
   using Matrix = typename AttentionTiles<T>::Matrix;
-  static constexpr int64_t kKeys = AttentionTiles<T>::kKeys;
-  static constexpr int64_t kQueries = 4 * kStripRows;
+  using Span = typename AttentionTiles<T>::Span;
+  using Scratch = typename AttentionTiles<T>::Scratch;
   enum Input : uint8_t { kGradient, kResult, kStatistics, kQuery, kKey, kValue };
 
-  struct Scratch {
-    Scratch(const AttentionGradKernel& kernel, std::byte* memory) {
-      ScratchPlan plan;
-      const auto part = [&](int64_t rows, int64_t step) {
-        const size_t offset = plan.add(sizeof(T) * rows * step);
-        return Matrix{memory != nullptr ? reinterpret_cast<T*>(memory + offset) : nullptr, step};
-      };
-      // A spare line for each row of the tiles, which are also read by column.
-      probabilities = part(kQueries, kKeys + 64 / sizeof(T));
-      score_grads = part(kQueries, probabilities.step);
-      keys_transposed = part(kernel.tiles_.key_width, kKeys).data;
-      values_transposed = part(kernel.tiles_.value_width, kKeys).data;
-      keys = part(kKeys, kernel.key_step_).data;
-      queries = part(kQueries, kernel.key_step_).data;
-      gradients = part(kQueries, kernel.value_step_).data;
-      key_grads = part(kKeys, kernel.key_step_);
-      value_grads = part(kKeys, kernel.value_step_);
-      query_grads = part(kernel.tiles_.queries, kernel.key_step_);
-      totals = part(kernel.tiles_.queries, 1).data;
-      bytes = plan.bytes();
-    }
-
-    Matrix probabilities, score_grads, key_grads, value_grads, query_grads;
-    /// Packed as panels.
-    T *keys_transposed, *values_transposed, *keys, *queries, *gradients;
-    /// For each query, the dot product of its result and that result's gradient.
-    T* totals;
-    size_t bytes;
+  struct Task {
+    Span span;
+    bool is_for_queries = true;
+    bool is_for_keys = true;
   };
 
-  struct Tile {
-    int64_t head;
-    int64_t query;
-    int64_t rows;
-    int64_t key;
-    /// The keys that are packed, and those that the last row sees.
-    int64_t keys;
-    int64_t width;
+  /// A task's operands, and what it keeps for a block of queries.
+  struct Head {
+    Matrix gradient, queries, keys, values;
+    Matrix of_queries, of_keys, of_values;
+    T* packed_queries;
+    T* packed_gradient;
+    std::array<T, kScoreSide> shifts{};
+    std::array<T, kScoreSide> inverse_totals{};
+    std::array<T, kScoreSide> dots{};
   };
 
-  void run_head(const Launch& launch, int64_t head, const Scratch& scratch) const {
-    const Matrix gradient = tiles_.input(launch, kGradient, head);
-    const Matrix result = tiles_.input(launch, kResult, head);
-    for (int64_t query = 0; query < tiles_.queries; ++query) {
-      tiles_.tiles.dot(gradient.row(query), result.row(query), 0, tiles_.value_width, 1,
-                       scratch.totals + query, false);
-    }
-    const Matrix key_grads = tiles_.output(launch, 1, head);
-    const Matrix value_grads = tiles_.output(launch, 2, head);
-    for (int64_t key = 0; key < tiles_.keys; key += kKeys) {
-      const int64_t keys = std::min(kKeys, tiles_.keys - key);
-      tiles_.pack_transposed(tiles_.input(launch, kKey, head), key, keys, tiles_.key_width,
-                             scratch.keys_transposed);
-      tiles_.pack_transposed(tiles_.input(launch, kValue, head), key, keys, tiles_.value_width,
-                             scratch.values_transposed);
-      tiles_.pack(tiles_.input(launch, kKey, head), key, keys, tiles_.key_width, scratch.keys);
-      std::fill_n(scratch.key_grads.data, keys * key_step_, T{0});
-      std::fill_n(scratch.value_grads.data, keys * value_step_, T{0});
-      for (int64_t query = tiles_.settings.is_causal ? key : 0; query < tiles_.queries;
-           query += kQueries) {
-        const int64_t rows = std::min(kQueries, tiles_.queries - query);
-        run_tile(launch,
-                 {head, query, rows, key, keys, tiles_.visible(query + rows - 1, key, keys)},
-                 scratch);
-      }
-      tiles_.copy({key_grads.row(key), key_grads.step}, scratch.key_grads, keys, tiles_.key_width);
-      tiles_.copy({value_grads.row(key), value_grads.step}, scratch.value_grads, keys,
-                  tiles_.value_width);
-    }
-    tiles_.copy(tiles_.output(launch, 0, head), scratch.query_grads, tiles_.queries,
-                tiles_.key_width);
+  Task task_at(int64_t index) const {
+    Task task{{index / tasks_per_head_, 0, tiles_.queries, 0, tiles_.keys}};
+    if (tasks_per_head_ == 1) return task;
+    const int64_t block = index % tasks_per_head_;
+    task.is_for_queries = block < query_blocks_;
+    task.is_for_keys = !task.is_for_queries;
+    int64_t& first = task.is_for_queries ? task.span.query : task.span.key;
+    int64_t& count = task.is_for_queries ? task.span.queries : task.span.keys;
+    first = (task.is_for_queries ? block : block - query_blocks_) * kScoreSide;
+    count = std::min(kScoreSide, count - first);
+    return task;
   }
 
-  void run_tile(const Launch& launch, const Tile& tile, const Scratch& scratch) const {
+  void run_task(const Launch& launch, const Task& task, std::byte* memory) const {
+    const Span& span = task.span;
+    const auto input = [&](Input index) { return tiles_.input(launch, index, span.head); };
+    const auto output = [&](size_t index) { return tiles_.output(launch, index, span.head); };
+    auto* own = reinterpret_cast<T*>(memory + tiles_.scratch_bytes());
+    Head head{input(kGradient), input(kQuery), input(kKey),
+              input(kValue),    output(0),     output(1),
+              output(2),        own,           own + tiles_.block_elements()};
+    const Matrix result = input(kResult);
+    const Matrix statistics = input(kStatistics);
+    const bool is_causal = tiles_.settings.is_causal;
+
+    const int64_t end_query = span.query + span.queries;
+    for (int64_t query = is_causal ? std::max(span.query, span.key) : span.query; query < end_query;
+         query += kScoreSide) {
+      const int64_t count = std::min(kScoreSide, end_query - query);
+      tiles_.pack_transposed(head.queries.from(query), count, tiles_.key_width,
+                             head.packed_queries);
+      tiles_.pack_transposed(head.gradient.from(query), count, tiles_.value_width,
+                             head.packed_gradient);
+      tiles_.loops.dot_rows(head.gradient.row(query), head.gradient.step, result.row(query),
+                            result.step, head.dots.data(), count, tiles_.value_width);
+      for (int64_t i = 0; i < count; ++i) {
+        head.shifts[i] = statistics.row(query + i)[0];
+        head.inverse_totals[i] = statistics.row(query + i)[1];
+      }
+      tiles_.for_each_tile({span.head, query, count, span.key, span.keys}, [&](const Span& tile) {
+        run_tile(launch, task, tile, head, *reinterpret_cast<Scratch*>(memory));
+      });
+    }
+    if (!is_causal || !task.is_for_keys) return;
+    for (int64_t unseen = std::max(span.key, tiles_.queries); unseen < span.key + span.keys;
+         ++unseen) {
+      std::fill_n(head.of_keys.row(unseen), tiles_.key_width, T{0});
+      std::fill_n(head.of_values.row(unseen), tiles_.value_width, T{0});
+    }
+  }
+
+  void run_tile(const Launch& launch, const Task& task, const Span& tile, const Head& head,
+                Scratch& scratch) const {
     const int64_t key_width = tiles_.key_width;
     const int64_t value_width = tiles_.value_width;
-    const Matrix q = tiles_.input(launch, kQuery, tile.head);
-    const Matrix gradient = tiles_.input(launch, kGradient, tile.head);
-    const Matrix& p = scratch.probabilities;
-    const Matrix& ds = scratch.score_grads;
-    tiles_.multiply({q.row(tile.query), q.step, 1, scratch.keys_transposed, key_width, tile.rows,
-                     key_width, tile.width},
-                    p, false);
-    tiles_.multiply({gradient.row(tile.query), gradient.step, 1, scratch.values_transposed,
-                     value_width, tile.rows, value_width, tile.width},
-                    ds, false);
-    differentiate_softmax(launch, tile, scratch);
-
-    tiles_.pack(gradient, tile.query, tile.rows, value_width, scratch.gradients);
-    tiles_.pack(q, tile.query, tile.rows, key_width, scratch.queries);
-    tiles_.multiply(
-        {p.data, 1, p.step, scratch.gradients, tile.rows, tile.width, tile.rows, value_width},
-        scratch.value_grads, true);
-    tiles_.multiply(
-        {ds.data, 1, ds.step, scratch.queries, tile.rows, tile.width, tile.rows, key_width},
-        scratch.key_grads, true);
-    tiles_.multiply(
-        {ds.data, ds.step, 1, scratch.keys, tile.keys, tile.rows, tile.width, key_width},
-        {scratch.query_grads.row(tile.query), key_step_}, tile.key > 0);
-  }
-
-  /// Turns the tile's scores into the probabilities that met the values, and the gradient of those
-  /// into that of the scores.
-  void differentiate_softmax(const Launch& launch, const Tile& tile, const Scratch& scratch) const {
-    const Matrix statistics = tiles_.input(launch, kStatistics, tile.head);
-    const std::optional<RandomStream> dropout = tiles_.dropout_stream(launch);
-    for (int64_t i = 0; i < tile.rows; ++i) {
-      const int64_t query = tile.query + i;
-      const int64_t count = tiles_.visible(query, tile.key, tile.keys);
-      T* p = scratch.probabilities.row(i);
-      T* ds = scratch.score_grads.row(i);
-      std::array<T, kKeys> factors;
-      if (dropout) factors = tiles_.dropout_factors(*dropout, tile.head, query, tile.key, count);
-      for (int64_t j = 0; dropout && j < count; ++j) ds[j] *= factors[j];
-      tiles_.finish_scores(launch, tile.head, query, tile.key, count, p);
-      tiles_.loops.score_grad(p, statistics.row(query)[0], statistics.row(query)[1], ds,
-                              scratch.totals[query], static_cast<T>(tiles_.settings.scale), count);
-      for (int64_t j = 0; dropout && j < count; ++j) p[j] *= factors[j];
-      for (int64_t j = round_up(count, tiles_.tiles.lanes); j < tile.width; ++j) p[j] = ds[j] = 0;
+    tiles_.for_each_band(tile, [&](const Span& part) {
+      tiles_.multiply_scores(part, head.keys, key_width, head.packed_queries, scratch.scores);
+      tiles_.multiply_scores(part, head.values, value_width, head.packed_gradient,
+                             scratch.gradients);
+      const int64_t first = part.query - tile.query;
+      T* of_scores = scratch.gradients.data() + first;
+      tiles_.loops.differentiate(tiles_.score_tile(launch, part, scratch), &head.shifts[first],
+                                 &head.inverse_totals[first], &head.dots[first], of_scores);
+      if (!task.is_for_queries) return;
+      tiles_.multiply({of_scores, 1, kScoreStep, part.queries, part.keys, head.keys.from(part.key),
+                       head.of_queries.from(part.query), key_width, part.key > 0},
+                      scratch);
+    });
+    if (!task.is_for_keys) return;
+    // On the diagonal, a band of keys is seen by the queries from the same place on.
+    const bool accumulate = tile.query > (tiles_.settings.is_causal ? tile.key : 0);
+    for (int64_t first = 0; first < tile.keys; first += tiles_.band(tile)) {
+      const int64_t keys = std::min(tiles_.band(tile), tile.keys - first);
+      const int64_t corner = first * kScoreStep + first;
+      tiles_.multiply({&scratch.scores[corner], kScoreStep, 1, keys, tile.queries - first,
+                       head.gradient.from(tile.query + first),
+                       head.of_values.from(tile.key + first), value_width, accumulate},
+                      scratch);
+      tiles_.multiply({&scratch.gradients[corner], kScoreStep, 1, keys, tile.queries - first,
+                       head.queries.from(tile.query + first), head.of_keys.from(tile.key + first),
+                       key_width, accumulate},
+                      scratch);
     }
   }
 
   AttentionTiles<T> tiles_;
-  int64_t key_step_;
-  int64_t value_step_;
+  int64_t query_blocks_;
+  int64_t tasks_per_head_ = 1;
   size_t thread_step_ = 0;
   Partition partition_;
 };

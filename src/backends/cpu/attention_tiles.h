@@ -2,47 +2,54 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
+#include <vector>
 
 #include "backends/backend.h"
-#include "backends/cpu/block.h"
 #include "backends/cpu/generators.h"
-#include "backends/cpu/panel_product.h"
 #include "backends/cpu/partition.h"
-#include "backends/cpu/simd/rows.h"
+#include "backends/cpu/simd/scores.h"
 #include "backends/cpu/simd/tiles.h"
 
 namespace tensel::cpu {
 
 /// What the forward and backward attention kernels share. Both work on a tile of the scores at a
-/// time, so their memory is linear in the lengths, and both skip what the causal mask hides.
+/// time, so their memory is linear in the lengths, and both skip what the causal mask hides. A tile
+/// has a row for each key, so that keys and values are read in place.
 template <class T>
 class AttentionTiles {
  public:
-  /// The keys of a tile; a multiple of every panel width.
-  static constexpr int64_t kKeys = 128;
-
   /// A matrix of one head, whose columns are adjacent.
   struct Matrix {
     T* data;
     int64_t step;
     T* row(int64_t index) const { return data + index * step; }
+    Matrix from(int64_t first_row, int64_t column = 0) const {
+      return {row(first_row) + column, step};
+    }
+  };
+
+  /// Some queries and keys of one head.
+  struct Span {
+    int64_t head;
+    int64_t query;
+    int64_t queries;
+    int64_t key;
+    int64_t keys;
+  };
+
+  using Tile = std::array<T, kScoreSide * kScoreStep>;
+
+  /// The start of each thread's scratch. Two matrices of `kScoreSide` padded rows follow it.
+  struct alignas(128) Scratch {
+    Tile scores;
+    Tile gradients;
+    Tile mask;
+    Tile kept;
   };
 
   /// `first` is the index of the query among the inputs; the key, value and extras follow it.
   AttentionTiles(const prim::AttentionSettings& attention, const KernelRequest& request,
-                 size_t first)
-      : settings(attention),
-        inputs_(request.inputs.begin(), request.inputs.end()),
-        outputs_(request.outputs.begin(), request.outputs.end()),
-        mask_index_(first + 3) {
-    const size_t rank = inputs_[first].rank();
-    queries = inputs_[first].shape[rank - 2];
-    keys = inputs_[first + 1].shape[rank - 2];
-    key_width = inputs_[first].shape.back();
-    value_width = inputs_[first + 2].shape.back();
-    heads = inputs_[first].numel() / queries / key_width;
-  }
+                 size_t first);
 
   Matrix input(const Launch& launch, size_t index, int64_t head) const {
     return matrix(const_cast<T*>(launch.input<T>(index)), inputs_[index], head);
@@ -50,64 +57,65 @@ class AttentionTiles {
   Matrix output(const Launch& launch, size_t index, int64_t head) const {
     return matrix(launch.output<T>(index), outputs_[index], head);
   }
+  int64_t mask_key_step() const { return inputs_[mask_index_].strides.back(); }
 
-  int64_t padded(int64_t columns) const { return round_up(columns, tiles.panel_width); }
+  /// The elements of `kScoreSide` queries or values, padded to whole panels.
+  int64_t block_elements() const { return kScoreSide * padded_width_; }
+  size_t scratch_bytes() const { return sizeof(Scratch) + 2 * sizeof(T) * block_elements(); }
 
-  /// How many of `count` keys from `key` on the query sees.
-  int64_t visible(int64_t query, int64_t key, int64_t count) const {
-    return settings.is_causal ? std::clamp<int64_t>(query + 1 - key, 0, count) : count;
+  /// Calls `body(tile)` for each tile of `span`'s keys that one of its queries sees.
+  template <class Body>
+  void for_each_tile(const Span& span, const Body& body) const {
+    const int64_t end =
+        std::min(span.key + span.keys, settings.is_causal ? span.query + span.queries : keys);
+    for (int64_t key = span.key; key < end; key += kScoreSide)
+      body(Span{span.head, span.query, span.queries, key, std::min(kScoreSide, end - key)});
   }
 
-  /// Packs `count` rows from `first` on as the B of a product, or their transpose.
-  void pack(const Matrix& from, int64_t first, int64_t count, int64_t width, T* panels) const {
-    tiles.pack(from.row(first), from.step, 1, count, width, panels, count * tiles.panel_width);
-  }
-  void pack_transposed(const Matrix& from, int64_t first, int64_t count, int64_t width,
-                       T* panels) const {
-    tiles.pack(from.row(first), 1, from.step, width, count, panels, width * tiles.panel_width);
+  /// How many queries, or keys, of a tile to take at a time, so as to skip its hidden corner.
+  int64_t band(const Span& tile) const {
+    return settings.is_causal && tile.key == tile.query ? tiles.panel_width : kScoreSide;
   }
 
-  void multiply(const PanelProduct<T>& product, Matrix c, bool accumulate) const {
-    multiply_panels(tiles, product, c.data, c.step, accumulate);
+  /// Calls `body(part)` for each band of a tile's queries, with the keys that they see.
+  template <class Body>
+  void for_each_band(const Span& tile, const Body& body) const {
+    for (int64_t first = 0; first < tile.queries; first += band(tile)) {
+      const int64_t count = std::min(band(tile), tile.queries - first);
+      body(Span{tile.head, tile.query + first, count, tile.key,
+                band(tile) < kScoreSide ? std::min(tile.keys, first + count) : tile.keys});
+    }
   }
 
-  /// Scales and masks `count` scores of one query from `key` on, and returns the largest.
-  T finish_scores(const Launch& launch, int64_t head, int64_t query, int64_t key, int64_t count,
-                  T* scores) const {
-    const auto scale = static_cast<T>(settings.scale);
-    if (!settings.has_mask) return loops.scale_scores(scores, scale, nullptr, count);
-    const int64_t step = inputs_[mask_index_].strides.back();
-    const T* mask = input(launch, mask_index_, head).row(query) + key * step;
-    std::array<T, kKeys> adjacent;
-    for (int64_t i = 0; step != 1 && i < count; ++i) adjacent[i] = mask[i * step];
-    return loops.scale_scores(scores, scale, step == 1 ? mask : adjacent.data(), count);
+  /// Packs the transpose of `count` rows as panels.
+  void pack_transposed(const Matrix& rows, int64_t count, int64_t width, T* panels) const {
+    tiles.pack(rows.data, 1, rows.step, width, count, panels, width * tiles.panel_width);
   }
 
-  std::optional<RandomStream> dropout_stream(const Launch& launch) const {
-    if (settings.dropout == 0) return std::nullopt;
-    return RandomStream(random_, launch.input<int64_t>(inputs_.size() - 1));
-  }
+  /// Fills a part of `tile` with the products of `rows`, one for each key, and packed queries.
+  void multiply_scores(const Span& part, const Matrix& rows, int64_t width, const T* panels,
+                       Tile& tile) const;
 
-  /// What dropout multiplies the same scores' probabilities by.
-  std::array<T, kKeys> dropout_factors(const RandomStream& stream, int64_t head, int64_t query,
-                                       int64_t key, int64_t count) const {
-    std::array<float, kKeys> uniform;
-    stream.fill((head * queries + query) * keys + key, count, uniform.data());
-    const auto threshold = static_cast<float>(settings.dropout);
-    const auto kept = static_cast<T>(1 / (1 - settings.dropout));
-    std::array<T, kKeys> factors;
-    for (int64_t i = 0; i < count; ++i) factors[i] = uniform[i] < threshold ? 0 : kept;
-    return factors;
-  }
+  /// C = A B or C += A B, for an A within a tile and matrices of `width` columns.
+  struct Product {
+    const T* a;
+    int64_t a_row_step;
+    int64_t a_step;
+    int64_t rows;
+    int64_t depth;
+    Matrix b;
+    Matrix c;
+    int64_t width;
+    bool accumulate;
+  };
+  void multiply(const Product& product, Scratch& scratch) const;
 
-  static void copy(Matrix to, Matrix from, int64_t rows, int64_t columns) {
-    copy_block(block_of(to.data, to.step), block_of(from.data, from.step), rows, columns,
-               sizeof(T));
-  }
+  /// The part's scores in `scratch`, with its mask and its dropout.
+  ScoreTile<T> score_tile(const Launch& launch, const Span& part, Scratch& scratch) const;
 
   prim::AttentionSettings settings;
   Tiles<T> tiles = cpu::tiles<T>();
-  RowLoops<T> loops = row_loops<T>();
+  ScoreLoops<T> loops = score_loops<T>();
   int64_t heads;
   int64_t queries;
   int64_t keys;
@@ -119,10 +127,16 @@ class AttentionTiles {
     return {data + offset_of(layout, layout.rank() - 2, head), layout.strides[layout.rank() - 2]};
   }
 
+  void draw_dropout(const Launch& launch, const Span& part, Scratch& scratch) const;
+
   std::vector<Layout> inputs_;
   std::vector<Layout> outputs_;
   size_t mask_index_;
+  int64_t padded_width_;
   RandomLoop random_ = find_random_loop();
 };
+
+extern template class AttentionTiles<float>;
+extern template class AttentionTiles<double>;
 
 }  // namespace tensel::cpu

@@ -41,14 +41,45 @@ void transpose(Block to, Block from, int64_t rows, int64_t columns) {
   }
 }
 
+/// Between `kCount` planes and their elements side by side, as for an image's colours. The fixed
+/// count lets the compiler use shuffles.
+template <class T, int64_t kCount>
+bool copy_interleaved(Block to, Block from, int64_t rows, int64_t columns) {
+  constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
+  std::byte* __restrict out = to.data;
+  const std::byte* __restrict in = from.data;
+  if (to.column_step != kBytes || from.row_step != kBytes) return false;
+  if (columns == kCount && to.row_step == kCount * kBytes) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < kCount; ++j)
+        std::memcpy(out + (i * kCount + j) * kBytes, in + i * kBytes + j * from.column_step,
+                    kBytes);
+    }
+    return true;
+  }
+  if (rows != kCount || from.column_step != kCount * kBytes) return false;
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < kCount; ++i)
+      std::memcpy(out + i * to.row_step + j * kBytes, in + (j * kCount + i) * kBytes, kBytes);
+  }
+  return true;
+}
+
 template <class T>
 void copy_elements(Block to, Block from, int64_t rows, int64_t columns) {
+  if (copy_interleaved<T, 2>(to, from, rows, columns) ||
+      copy_interleaved<T, 3>(to, from, rows, columns) ||
+      copy_interleaved<T, 4>(to, from, rows, columns))
+    return;
   for (int64_t row = 0; row < rows; ++row, to.data += to.row_step, from.data += from.row_step) {
     if (from.column_step == 0 && to.column_step == sizeof(T)) {
       T value;
       std::memcpy(&value, from.data, sizeof(T));
       for (int64_t column = 0; column < columns; ++column)
         std::memcpy(to.data + column * sizeof(T), &value, sizeof(T));
+    } else if (from.column_step == 2 * sizeof(T) && to.column_step == sizeof(T)) {
+      for (int64_t column = 0; column < columns; ++column)
+        std::memcpy(to.data + column * sizeof(T), from.data + 2 * column * sizeof(T), sizeof(T));
     } else {
       for (int64_t column = 0; column < columns; ++column)
         std::memcpy(to.at(0, column).data, from.at(0, column).data, sizeof(T));

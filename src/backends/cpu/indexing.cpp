@@ -113,6 +113,17 @@ KernelPointer scatter_kernel(const prim::Scatter& scatter, const KernelRequest& 
           const int64_t width = bundle.width;
           const std::array<int64_t, 3> steps{lines.across(0), lines.across(1), lines.across(2)};
           const bool moves_rows = steps == std::array<int64_t, 3>{1, 0, 1};
+          if (width == 1) {
+            const Index* index = launch.input<Index>(1) + bundle.offsets[1];
+            const T* source = launch.input<T>(2) + bundle.offsets[2];
+            const int64_t index_step = lines.along(1);
+            const int64_t source_step = lines.along(2);
+            for (int64_t i = 0, end = length; i < end; ++i) {
+              T& place = out[in_range(index[i * index_step]) * pitch];
+              place = combine(place, source[i * source_step]);
+            }
+            return;
+          }
           for (int64_t i = 0; i < length; ++i) {
             const Index* indices = launch.input<Index>(1) + bundle.offsets[1] + i * lines.along(1);
             const T* source = launch.input<T>(2) + bundle.offsets[2] + i * lines.along(2);

@@ -17,6 +17,7 @@ constexpr size_t kMaxSlots = Program::kMaxOperands + Program::kMaxInstructions +
 /// Leaves room in a 32 KB cache for the lines that are on their way in.
 constexpr int64_t kTileBytes = 20 << 10;
 constexpr int64_t kLineBytes = 64;
+constexpr size_t kAdamSteps = 4;
 
 /// Rewrites arithmetic on 16-bit floats as float32 arithmetic between conversions.
 Program widen_halves(const Program& program) {
@@ -67,7 +68,9 @@ std::optional<Pass> pair_at(const Program& program, size_t index) {
   const Instruction& outer = program.code[index + 1];
   const auto value = static_cast<ValueId>(program.inputs.size() + index);
   const std::span<const ValueId> args = outer.operands();
-  if (inner.dtype != float32 || program.last_reader(value) != value + 1 ||
+  const bool is_float32 =
+      outer.dtype == float32 && program.dtype_of(inner.operands().back()) == float32;
+  if (!is_float32 || program.last_reader(value) != value + 1 ||
       std::ranges::count(args, value) != 1 || std::ranges::count(program.outputs, value) > 0)
     return std::nullopt;
   Pass pass{find_pair_loop(inner.op, outer.op, std::ranges::find(args, value) - args.begin()),
@@ -113,6 +116,7 @@ Interpreter::Interpreter(const Program& narrow_program) {
   for (const uint8_t bytes : element_bytes_) nanoseconds_per_element_ += bytes * 0.015;
 
   assign_slots(program);
+  if (ends_with_adam()) adam_ = find_adam_loop();
   tile_elements_ = kTileBytes / static_cast<int64_t>(slot_count_ * widest) / kGranule * kGranule;
   slot_bytes_ = tile_elements_ * static_cast<int64_t>(widest);
   is_copy_ = program.code.size() == 1 && element_bytes_.size() == 2 &&
@@ -162,6 +166,45 @@ void Interpreter::assign_slots(const Program& program) {
   }
 }
 
+// Its root and its division keep one unit of the processor busy, and the rest then costs nothing.
+bool Interpreter::ends_with_adam() const {
+  if (steps_.size() < kAdamSteps) return false;
+  const auto last = std::span(steps_).last<kAdamSteps>();
+  const Step &mean = last[0], &power = last[1], &root = last[2], &update = last[3];
+  const auto is_output = [&](const Step& step) { return step.result < element_bytes_.size(); };
+  return update.loop == find_pair_loop(Op::Div, Op::MulAdd, 0) &&
+         root.loop == find_pair_loop(Op::Sqrt, Op::MulAdd, 0) &&
+         power.loop == find_pair_loop(Op::Mul, Op::MovingAverage, 1) &&
+         mean.loop == find_arithmetic_loop(Op::MovingAverage, float32, float32) &&
+         is_output(mean) && is_output(power) && !is_output(root) && is_output(update) &&
+         power.args[0] == mean.args[1] && power.args[1] == mean.args[1] &&
+         power.args[2] != mean.result && root.args[0] == power.result &&
+         update.args[0] == mean.result && update.args[1] == root.result &&
+         update.args[3] != mean.result && update.args[3] != power.result &&
+         update.args[3] != root.result;
+}
+
+// False, with nothing done, unless the coefficients are numbers and the other operands are arrays.
+bool Interpreter::run_adam(const Frame& frame, int64_t rows, int64_t granules) const {
+  const auto last = std::span(steps_).last<kAdamSteps>();
+  const Step &mean = last[0], &power = last[1], &root = last[2], &update = last[3];
+  bool fits = true;
+  const auto array = [&](uint8_t slot) {
+    fits = fits && frame.streams[slot].granule_step != 0;
+    return frame.streams[slot];
+  };
+  const auto number = [&](uint8_t slot) {
+    fits = fits && slot < input_count_ && (frame.uniform >> slot & 1) != 0;
+    return fits ? *reinterpret_cast<const float*>(frame.streams[slot].data) : 0;
+  };
+  const AdamStreams streams{array(mean.args[1]),   array(mean.args[0]),  array(power.args[2]),
+                            array(update.args[3]), array(mean.result),   array(power.result),
+                            array(update.result),  number(mean.args[2]), number(power.args[3]),
+                            number(root.args[1]),  number(root.args[2]), number(update.args[2])};
+  if (fits) adam_(streams, rows, granules);
+  return fits;
+}
+
 void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) const {
   if (is_copy_) return copy_block(operands[1], operands[0], rows, columns, element_bytes_[0]);
   Frame frame;
@@ -185,6 +228,9 @@ void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) cons
 void Interpreter::run_steps(Frame& frame, int64_t rows, int64_t granules) const {
   Stream* streams = frame.streams.data();
   for (const Step& step : steps_) {
+    if (adam_ != nullptr && &step == &steps_[steps_.size() - kAdamSteps] &&
+        run_adam(frame, rows, granules))
+      return;
     if (step.result >= element_bytes_.size()) {
       const int64_t granule_bytes = kGranule * step.element_bytes;
       streams[step.result] = {frame.tile.data() + step.result * slot_bytes_,

@@ -31,12 +31,16 @@ class Interpreter {
   struct Frame;
 
   void assign_slots(const Program& program);
+  bool ends_with_adam() const;
+  bool run_adam(const Frame& frame, int64_t rows, int64_t granules) const;
   void run_granules(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
   void run_remainder(const Block* operands, int64_t rows, int64_t first_column, int64_t columns,
                      Frame& frame) const;
   void run_steps(Frame& frame, int64_t rows, int64_t granules) const;
 
   std::vector<Step> steps_;
+  /// If not null, it does the last four steps at once.
+  AdamLoop adam_ = nullptr;
   /// Of each operand.
   std::vector<uint8_t> element_bytes_;
   size_t input_count_ = 0;

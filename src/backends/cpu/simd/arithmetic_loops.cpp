@@ -70,6 +70,14 @@ V divide(V a, V b) {
   return a / b;
 }
 template <class V>
+V smaller(V a, V b) {
+  return hn::Min(a, b);
+}
+template <class V>
+V larger(V a, V b) {
+  return hn::Max(a, b);
+}
+template <class V>
 V relu_grad(V g, V y) {
   return hn::IfThenZeroElse(hn::Le(y, like(y, 0)), g);
 }
@@ -140,9 +148,69 @@ Loop find_float_loop(Op op) {
   }
 }
 
+/// What the baseline has no instruction for, and indices are put through.
+Loop find_index_loop(Op op) {
+  using T = int64_t;
+  if (is_comparison(op)) return find_comparison<T>(op);
+  if (op == Op::Min) return vector_loop<T, 2, smaller<Vec<T>>>;
+  return op == Op::Max ? vector_loop<T, 2, larger<Vec<T>>> : nullptr;
+}
+
+/// Through int32, which has a vector instruction, wherever that holds the values.
+template <class To>
+HWY_FLATTEN void truncating_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                                 int64_t granules) {
+  for_each_granule<To, float>(
+      result, operands, rows, granules, [](To* out, const float* x, auto... /*unused*/) HWY_ATTR {
+        int32_t whole[kGranule];
+        bool fits = true;
+        for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
+          const Vec<float> value = load(x + i);
+          const auto is_small = hn::Lt(hn::Abs(value), like(value, 0x1p31));
+          fits &= hn::AllTrue(Tag<float>(), is_small);
+          store(hn::ConvertTo(Tag<int32_t>(), hn::IfThenElseZero(is_small, value)), whole + i);
+        }
+        if (fits) {
+          for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<To>(whole[i]);
+        } else {
+          HWY_UNROLL(1)
+          for (int64_t i = 0; i < kGranule; ++i) out[i] = convert<To>(x[i]);
+        }
+      });
+}
+
+// Elsewhere Highway's conversion does not round to the nearest value.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)
+template <class To, class From>
+HWY_FLATTEN void half_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                           int64_t granules) {
+  for_each_granule<To, From>(
+      result, operands, rows, granules, [](To* out, const From* x, auto... /*unused*/) HWY_ATTR {
+        const hn::Rebind<hwy::float16_t, Tag<float>> half;
+        for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
+          if constexpr (std::is_same_v<To, float>) {
+            store(hn::PromoteTo(Tag<float>(), hn::LoadU(half, x + i)), out + i);
+          } else {
+            hn::StoreU(hn::DemoteTo(half, load(x + i)), half, out + i);
+          }
+        }
+      });
+}
+constexpr Loop kToHalf = half_loop<hwy::float16_t, float>;
+constexpr Loop kFromHalf = half_loop<float, hwy::float16_t>;
+#else
+constexpr Loop kToHalf = kCastLoop<Float16, float>;
+constexpr Loop kFromHalf = kCastLoop<float, Float16>;
+#endif
+
 template <class Other>
-Loop find_float_cast(DType input, DType result) {
-  return input == float32 && result != float32 ? kCastLoop<Other, float> : kCastLoop<float, Other>;
+Loop find_float_cast(DType input) {
+  if (input != float32) return kCastLoop<float, Other>;
+  if constexpr (std::is_integral_v<Other>) {
+    return truncating_loop<Other>;
+  } else {
+    return kCastLoop<Other, float>;
+  }
 }
 
 /// The conversions that models run on large tensors.
@@ -152,12 +220,14 @@ Loop find_common_cast(DType input, DType result) {
   }
   if (input != float32 && result != float32) return nullptr;
   switch (input == float32 ? result : input) {
-    case DType::Bool: return find_float_cast<Bool>(input, result);
-    case DType::UInt8: return find_float_cast<uint8_t>(input, result);
-    case DType::Int32: return find_float_cast<int32_t>(input, result);
-    case DType::Float16: return find_float_cast<Float16>(input, result);
-    case DType::BFloat16: return find_float_cast<BFloat16>(input, result);
-    case DType::Float64: return find_float_cast<double>(input, result);
+    case DType::Bool: return find_float_cast<Bool>(input);
+    case DType::UInt8: return find_float_cast<uint8_t>(input);
+    case DType::Int8: return find_float_cast<int8_t>(input);
+    case DType::Int64: return find_float_cast<int64_t>(input);
+    case DType::Int32: return find_float_cast<int32_t>(input);
+    case DType::Float16: return input == float32 ? kToHalf : kFromHalf;
+    case DType::BFloat16: return find_float_cast<BFloat16>(input);
+    case DType::Float64: return find_float_cast<double>(input);
     default: return nullptr;
   }
 }
@@ -179,7 +249,13 @@ Floats average_product(Floats a, Floats b, Floats average, Floats weight) {
   return moving_average(average, a * b, weight);
 }
 
+Floats select_less(Floats a, Floats b, Floats yes, Floats no) {
+  return hn::IfThenElse(hn::Lt(a, b), yes, no);
+}
+
 Loop find_pair(Op inner, Op outer, size_t position) {
+  if (inner == Op::Less && outer == Op::Select && position == 0)
+    return vector_loop<float, 4, select_less>;
   if (inner == Op::Add && outer == Op::Relu) return vector_loop<float, 2, add_relu>;
   if (inner == Op::Add && outer == Op::Add) return vector_loop<float, 3, add_add>;
   if (inner == Op::Mul && outer == Op::Add) return vector_loop<float, 3, multiply_then_add>;
@@ -194,6 +270,29 @@ Loop find_pair(Op inner, Op outer, size_t position) {
   return nullptr;
 }
 
+HWY_FLATTEN void adam_loop(const AdamStreams& streams, int64_t rows, int64_t granules) {
+  const AdamStreams s = streams;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto at = [row](const Stream& stream, int64_t i) {
+      return reinterpret_cast<float*>(stream.data + row * stream.row_step) + i;
+    };
+    for (int64_t i = 0; i < granules * kGranule; i += kLanes<float>) {
+      const Floats gradient = load(at(s.gradient, i));
+      const Floats value = load(at(s.value, i));
+      const Floats mean = moving_average(load(at(s.mean, i)), gradient, splat(s.mean_weight));
+      const Floats power =
+          average_product(gradient, gradient, load(at(s.power, i)), splat(s.power_weight));
+      store(mean, at(s.new_mean, i));
+      store(power, at(s.new_power, i));
+      store(divide_multiply_add(mean, root_multiply_add(power, splat(s.root_scale), splat(s.eps)),
+                                splat(s.descent), value),
+            at(s.new_value, i));
+    }
+  }
+}
+
+AdamLoop find_adam() { return adam_loop; }
+
 Loop find_arithmetic(Op op, DType input, DType result) {
   if (op == Op::Cast) return find_common_cast(input, result);
   if (op == Op::Select) {
@@ -202,6 +301,7 @@ Loop find_arithmetic(Op op, DType input, DType result) {
     });
   }
   if (input == float32) return find_float_loop<float>(op);
+  if (input == int64) return find_index_loop(op);
   return input == float64 ? find_float_loop<double>(op) : nullptr;
 }
 
@@ -214,6 +314,9 @@ namespace tensel::cpu {
 
 HWY_EXPORT(find_arithmetic);
 HWY_EXPORT(find_pair);
+HWY_EXPORT(find_adam);
+
+AdamLoop find_adam_loop() { return HWY_DYNAMIC_DISPATCH(find_adam)(); }
 
 Loop find_pair_loop(Op inner, Op outer, size_t position) {
   return HWY_DYNAMIC_DISPATCH(find_pair)(inner, outer, position);

@@ -30,15 +30,18 @@ HWY_INLINE V by_width(V model, double single, double wide) {
   return like(model, kIsSingle<V> ? single : wide);
 }
 
+template <class V, size_t kTerms>
+HWY_INLINE V polynomial(V x, const double (&terms)[kTerms]) {
+  V sum = like(x, terms[0]);
+  HWY_UNROLL(24)
+  for (size_t i = 1; i < kTerms; ++i) sum = hn::MulAdd(sum, x, like(x, terms[i]));
+  return sum;
+}
+
 template <class V, size_t kSingleTerms, size_t kWideTerms>
 HWY_INLINE V polynomial(V x, const double (&single)[kSingleTerms],
                         const double (&wide)[kWideTerms]) {
-  const double* terms = kIsSingle<V> ? single : wide;
-  V sum = like(x, terms[0]);
-  HWY_UNROLL(24)
-  for (size_t i = 1; i < (kIsSingle<V> ? kSingleTerms : kWideTerms); ++i)
-    sum = hn::MulAdd(sum, x, like(x, terms[i]));
-  return sum;
+  return kIsSingle<V> ? polynomial(x, single) : polynomial(x, wide);
 }
 
 /// ln 2 in two parts; the first is short enough for its product with an exponent to be exact.
@@ -64,17 +67,31 @@ HWY_INLINE V power_of_two(V rounded) {
                      hn::ShiftLeft<kFractionBits<V>>(hn::BitCast(BitsTag<V>(), rounded)));
 }
 
-/// exp(x + correction) as 2^n * (1 + excess).
+/// exp(x) as 2^n * (1 + excess).
 template <class V>
 struct ReducedExp {
+  /// n + lift + rounder. The lift keeps a power of two normal where 2^n itself would not be.
   V rounded;
   V n;
   V excess;
 
-  HWY_INLINE ReducedExp(V x, V correction) {
-    rounded = hn::MulAdd(x, like(x, std::numbers::log2e), rounder(x));
-    n = rounded - rounder(x);
-    const V r = hn::NegMulAdd(n, ln2_high(x), x) + hn::NegMulAdd(n, ln2_low(x), correction);
+  HWY_INLINE explicit ReducedExp(V x, int lift = 0) {
+    round(x, lift);
+    approximate(hn::NegMulAdd(n, ln2_low(x), hn::NegMulAdd(n, ln2_high(x), x)));
+  }
+  /// Of `x + correction`.
+  HWY_INLINE ReducedExp(V x, V correction, int lift) {
+    round(x, lift);
+    approximate(hn::NegMulAdd(n, ln2_high(x), x) + hn::NegMulAdd(n, ln2_low(x), correction));
+  }
+
+  HWY_INLINE void round(V x, int lift) {
+    const V offset = rounder(x) + like(x, lift);
+    rounded = hn::MulAdd(x, like(x, std::numbers::log2e), offset);
+    n = rounded - offset;
+  }
+
+  HWY_INLINE void approximate(V r) {
     // (exp(r) - 1 - r) / r^2 for |r| <= ln 2 / 2.
     excess = hn::MulAdd(
         r * r,
@@ -86,7 +103,14 @@ struct ReducedExp {
         r);
   }
 
-  /// Scales in two steps, which reaches both the subnormal range and the largest values.
+  /// The value times 2^lift, which must be normal.
+  HWY_INLINE V lifted() const {
+    const V scale = power_of_two(rounded);
+    return hn::MulAdd(excess, scale, scale);
+  }
+
+  /// With no lift. Scales in two steps, which reaches both the subnormal range and the largest
+  /// values.
   HWY_INLINE V value() const {
     const V first = hn::MulAdd(n, like(n, 0.5), rounder(n));
     const V half = power_of_two(first);
@@ -94,32 +118,21 @@ struct ReducedExp {
   }
 };
 
-/// For x <= 0 or NaN.
-template <class V>
-HWY_INLINE V exp_of_negative(V x, V correction) {
-  return hn::IfThenZeroElse(hn::Lt(x, by_width(x, -105, -746)),
-                            ReducedExp<V>(x, correction).value());
-}
-
 /// For x <= 0 or NaN. Gives 0 for a subnormal result, as suits the terms of a softmax.
 template <class V>
 HWY_INLINE V normal_exp_of_negative(V x) {
-  const ReducedExp<V> reduced(x, like(x, 0));
-  const V scale = power_of_two(reduced.rounded);
-  return hn::IfThenZeroElse(hn::Lt(x, by_width(x, -87.3, -708.3)),
-                            hn::MulAdd(reduced.excess, scale, scale));
+  return hn::IfThenZeroElse(hn::Lt(x, by_width(x, -87.3, -708.3)), ReducedExp<V>(x).lifted());
 }
 
 template <class V>
 HWY_INLINE V exp(V x) {
-  return hn::IfThenElse(hn::Gt(x, by_width(x, 89, 710)), like(x, kInfinity),
-                        exp_of_negative(x, like(x, 0)));
+  return ReducedExp<V>(at_least(at_most(x, by_width(x, 89, 710)), by_width(x, -105, -746))).value();
 }
 
 /// For |x| < 80.
 template <class V>
 HWY_INLINE V moderate_expm1(V x) {
-  const ReducedExp<V> reduced(x, like(x, 0));
+  const ReducedExp<V> reduced(x);
   const V scale = power_of_two(reduced.rounded);
   return hn::MulAdd(reduced.excess, scale, scale - like(x, 1));
 }

@@ -85,6 +85,16 @@ HWY_INLINE T fold_row(const T* row, int64_t columns) {
 template <Fold kFold, class T>
 HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t columns,
                        void* totals, int64_t total_step) {
+  constexpr int64_t kShortRow = 8;
+  if (columns < kShortRow && total_step == 1) {
+    // Column by column, so that the rows' totals do not wait for each other.
+    auto* out = static_cast<Total<T>*>(totals);
+    for (const T* column = static_cast<const T*>(data); columns-- > 0; ++column) {
+      for (int64_t i = 0; i < rows; ++i)
+        out[i] = fold_scalars<kFold, Total<T>>(out[i], column[i * row_step]);
+    }
+    return;
+  }
   for (int64_t i = 0; i < rows; ++i) {
     Total<T>& total = static_cast<Total<T>*>(totals)[i * total_step];
     const T* row = static_cast<const T*>(data) + i * row_step;

@@ -45,16 +45,23 @@ HWY_FLATTEN void vector_loop(const Stream& result, const LoopOperands& operands,
                              int64_t granules) {
   for_each_granule<T, T>(result, operands, rows, granules,
                          [](T* out, const T* a, const T* b, const T* c, const T* d) HWY_ATTR {
-                           HWY_UNROLL(2)
-                           for (int64_t i = 0; i < kGranule; i += kLanes<T>) {
-                             if constexpr (kArity == 1) store(kFunction(load(a + i)), out + i);
-                             if constexpr (kArity == 2)
-                               store(kFunction(load(a + i), load(b + i)), out + i);
+                           const auto at = [&](int64_t i) HWY_ATTR {
+                             if constexpr (kArity == 1) return kFunction(load(a + i));
+                             if constexpr (kArity == 2) return kFunction(load(a + i), load(b + i));
                              if constexpr (kArity == 3)
-                               store(kFunction(load(a + i), load(b + i), load(c + i)), out + i);
+                               return kFunction(load(a + i), load(b + i), load(c + i));
                              if constexpr (kArity == 4)
-                               store(kFunction(load(a + i), load(b + i), load(c + i), load(d + i)),
-                                     out + i);
+                               return kFunction(load(a + i), load(b + i), load(c + i), load(d + i));
+                           };
+                           if constexpr (kLanes<T> == kGranule) return store(at(0), out);
+                           // Both loads precede the stores, which lets the compiler interleave the
+                           // two vectors.
+                           HWY_UNROLL(1)
+                           for (int64_t i = 0; i < kGranule; i += 2 * kLanes<T>) {
+                             const Vec<T> first = at(i);
+                             const Vec<T> second = at(i + kLanes<T>);
+                             store(first, out + i);
+                             store(second, out + i + kLanes<T>);
                            }
                          });
 }
@@ -66,11 +73,12 @@ HWY_FLATTEN void scalar_loop(const Stream& result, const LoopOperands& operands,
   for_each_granule<Result, A, B>(
       result, operands, rows, granules,
       [](Result* out, const A* a, const B* b, const B* c, const B* /*unused*/) HWY_ATTR {
-        // Through a local array, which tells the compiler that the stores change no operand.
-        Result values[kGranule];
+  // The result may take an operand's place, but no element depends on another.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
         HWY_UNROLL(1)
-        for (int64_t i = 0; i < kGranule; ++i) values[i] = Function()(a[i], b[i], c[i]);
-        std::memcpy(out, values, sizeof(values));
+        for (int64_t i = 0; i < kGranule; ++i) out[i] = Function()(a[i], b[i], c[i]);
       });
 }
 

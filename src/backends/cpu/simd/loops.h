@@ -29,6 +29,15 @@ using Loop = void (*)(const Stream& result, const LoopOperands& operands, int64_
 /// as the two apart; null for an uncommon pair. It takes the operands of `inner`, then the rest.
 Loop find_pair_loop(Op inner, Op outer, size_t position);
 
+/// Adam's update of float32 arrays in one pass, with the same rounding as its steps apart.
+struct AdamStreams {
+  Stream gradient, mean, power, value;
+  Stream new_mean, new_power, new_value;
+  float mean_weight, power_weight, root_scale, eps, descent;
+};
+using AdamLoop = void (*)(const AdamStreams& streams, int64_t rows, int64_t granules);
+AdamLoop find_adam_loop();
+
 /// Each returns null for what it leaves to the next. `input` is the dtype of the last operand, and
 /// is a 16-bit float only for Cast and Select.
 Loop find_arithmetic_loop(Op op, DType input, DType result);

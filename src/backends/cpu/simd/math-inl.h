@@ -21,25 +21,27 @@ HWY_INLINE V tanh(V x) {
   return hn::CopySign(grown / (grown + like(x, 2)), x);
 }
 
-/// sigmoid(x) and sigmoid(-x), neither by subtraction from 1.
+/// exp(-x) and 1 + exp(-x), both times `unit`, a power of two that keeps them from overflowing.
+/// Past kLargest, exp(-x) is lost beside 1, and stays at its value there.
 template <class V>
 struct Logistic {
-  V value;
-  V complement;
+  static constexpr double kLargest = 60;
 
-  HWY_INLINE explicit Logistic(V x) {
-    const V one = like(x, 1);
-    const V small = exp_of_negative(hn::Neg(hn::Abs(x)), like(x, 0));
-    const V larger = one / (one + small);
-    const auto is_negative = hn::Lt(x, like(x, 0));
-    value = hn::IfThenElse(is_negative, small * larger, larger);
-    complement = hn::IfThenElse(is_negative, larger, small * larger);
+  V unit;
+  V exponential;
+  V total;
+
+  HWY_INLINE explicit Logistic(V x) : unit(by_width(x, 0x1p-32, 0x1p-64)) {
+    const V clamped = at_least(at_most(x, like(x, kLargest)), by_width(x, -105, -746));
+    exponential = ReducedExp<V>(hn::Neg(clamped), kIsSingle<V> ? -32 : -64).lifted();
+    total = exponential + unit;
   }
 };
 
 template <class V>
 HWY_INLINE V sigmoid(V x) {
-  return Logistic<V>(x).value;
+  const Logistic<V> logistic(x);
+  return logistic.unit / logistic.total;
 }
 
 /// `x * gate`, which is 0 for an infinite x behind a closed gate.
@@ -51,8 +53,12 @@ HWY_INLINE V gated(V x, V gate) {
 /// The slope of x * sigmoid(u), given x times the slope of u.
 template <class V>
 HWY_INLINE V gated_slope(V u, V x_times_slope) {
-  const Logistic<V> gate(u);
-  return gate.value + gated(x_times_slope, gate.value * gate.complement);
+  const Logistic<V> logistic(u);
+  const V inverse = like(u, 1) / logistic.total;
+  const V gate = logistic.unit * inverse;
+  const V complement =
+      hn::IfThenZeroElse(hn::Gt(u, like(u, Logistic<V>::kLargest)), logistic.exponential * inverse);
+  return gate + gated(x_times_slope, gate * complement);
 }
 
 template <class V>
@@ -81,19 +87,26 @@ HWY_INLINE V gelu_tanh_grad(V g, V x) {
   return g * gated_slope(gelu_cubic(x, 1), gelu_cubic(x, 3));
 }
 
-/// exp(factor * a^2) for a negative power of two as `factor`, free of the square's rounding error.
+/// The two factors of a normal distribution's tail are scaled by this and by its inverse, so that
+/// only their product can underflow.
+inline constexpr int kTailLift = 80;
+inline constexpr double kTailDrop = 0x1p-80;
+
+/// 2^kTailLift * exp(factor * a^2) for a negative power of two as `factor`, free of the square's
+/// rounding error.
 template <class V>
 HWY_INLINE V gaussian(V a, double factor) {
-  const V square = a * a;
+  const V scaled = a * like(a, factor);
+  const V exponent = scaled * a;
 #if HWY_NATIVE_FMA
-  const V error = hn::MulSub(a, a, square);
+  const V error = hn::MulSub(scaled, a, exponent);
 #else
   const V spread = a * by_width(a, 0x1p12 + 1, 0x1p27 + 1);
   const V high = spread - (spread - a);
   const V low = a - high;
-  const V error = high * high - square + high * (low + low) + low * low;
+  const V error = (high * high - a * a + high * (low + low) + low * low) * like(a, factor);
 #endif
-  return exp_of_negative(square * like(a, factor), error * like(a, factor));
+  return ReducedExp<V>(exponent, error, kTailLift).lifted();
 }
 
 /// Past this many deviations, a normal distribution's tail underflows.
@@ -102,35 +115,40 @@ HWY_INLINE V last_deviation(V model) {
   return by_width(model, 15, 39);
 }
 
-/// The tail of the normal distribution past `a`, divided by exp(-a^2 / 2).
+/// The tail of the normal distribution past `a`, divided by `gaussian(a, -0.5)`.
 template <class V>
 HWY_INLINE V scaled_tail(V a) {
-  const V inverse = like(a, 1) / (a + like(a, 4));
-  // The result times a + 4, in (a - 4) / (a + 4).
-  return inverse *
-         polynomial(hn::MulSub(a + a, inverse, like(a, 1)),
-                    {-0.000125558386, 0.000188996519, 0.00156688169, -0.00352097282, -0.00752540242,
-                     0.0604061855, -0.186523307, 0.387136683, -0.607896594, 0.755285139},
-                    {-9.653425420228504e-10,  7.26954547902669e-11,   1.392402399350171e-08,
-                     1.457859334703646e-08,   -7.63808205349045e-08,  -1.5426320536771075e-07,
-                     2.6368248576407624e-07,  1.0198048518135172e-06, -6.25132104047868e-07,
-                     -5.918892731763236e-06,  7.150055959216099e-07,  3.5144181157760973e-05,
-                     -1.9078665316613576e-06, -0.0002310948183193762, 0.00013334425401904912,
-                     0.0016308184418903596,   -0.0034796923622425332, -0.007540188965593059,
-                     0.06039657489069947,     -0.18652185795969417,   0.38713740074221886,
-                     -0.6078966419718917,     0.7552851304157515});
+  if constexpr (kIsSingle<V>) {
+    // A minimax fit of the relative error, up to the last deviation.
+    return polynomial(a, {0.00412270147 * kTailDrop, 0.0406919606 * kTailDrop,
+                          0.183432341 * kTailDrop, 0.438596904 * kTailDrop, 0.5 * kTailDrop}) /
+           polynomial(a, {0.0103339655, 0.102005862, 0.469984204, 1.20337999, 1.67507863, 1});
+  } else {
+    const V inverse = like(a, 1) / (a + like(a, 4));
+    // The result times a + 4, in (a - 4) / (a + 4).
+    return inverse * like(a, kTailDrop) *
+           polynomial(hn::MulSub(a + a, inverse, like(a, 1)),
+                      {-9.653425420228504e-10,  7.26954547902669e-11,   1.392402399350171e-08,
+                       1.457859334703646e-08,   -7.63808205349045e-08,  -1.5426320536771075e-07,
+                       2.6368248576407624e-07,  1.0198048518135172e-06, -6.25132104047868e-07,
+                       -5.918892731763236e-06,  7.150055959216099e-07,  3.5144181157760973e-05,
+                       -1.9078665316613576e-06, -0.0002310948183193762, 0.00013334425401904912,
+                       0.0016308184418903596,   -0.0034796923622425332, -0.007540188965593059,
+                       0.06039657489069947,     -0.18652185795969417,   0.38713740074221886,
+                       -0.6078966419718917,     0.7552851304157515});
+  }
 }
 
 template <class V>
 HWY_INLINE V gelu(V x) {
   const V a = at_most(hn::Abs(x), last_deviation(x));
-  return hn::NegMulAdd(a * scaled_tail(a), gaussian(a, -0.5), relu(x));
+  return hn::NegMulAdd(a, scaled_tail(a) * gaussian(a, -0.5), relu(x));
 }
 
 template <class V>
 HWY_INLINE V gelu_grad(V g, V x) {
   const V a = at_most(hn::Abs(x), last_deviation(x));
-  const V density = like(x, std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+  const V density = like(x, kTailDrop * std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   const V left_slope = hn::NegMulAdd(a, density, scaled_tail(a)) * gaussian(a, -0.5);
   return g * hn::IfThenElse(hn::Lt(x, like(x, 0)), left_slope, like(x, 1) - left_slope);
 }

@@ -10,6 +10,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/simd/floored.h"
 #include "backends/cpu/simd/loops-inl.h"
 #include "backends/cpu/simd/math-inl.h"
 
@@ -130,32 +131,76 @@ V atanh(V x) {
   return hn::CopySign(like(x, 0.5) * log1p((a + a) / (like(x, 1) - a)), x);
 }
 
-/// In float64, whose spare digits absorb the error that the exponent magnifies.
-HWY_FLATTEN void float_power_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
-                                  int64_t granules) {
+/// A float32 Loop from a function of two vectors of float64.
+template <auto kFunction>
+HWY_FLATTEN void widened_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                              int64_t granules) {
   for_each_granule<float, float>(
       result, operands, rows, granules,
       [](float* out, const float* x, const float* y, auto... /*unused*/) HWY_ATTR {
         const Tag<double> wide;
         const hn::Rebind<float, Tag<double>> narrow;
-        double powers[kGranule];
+        double values[kGranule];
         HWY_UNROLL(2)
         for (int64_t i = 0; i < kGranule; i += kLanes<double>) {
-          const auto base = hn::PromoteTo(wide, hn::LoadU(narrow, x + i));
-          const auto exponent = hn::PromoteTo(wide, hn::LoadU(narrow, y + i));
-          const auto logarithm = exponent * log(hn::Abs(base));
-          const auto half = exponent * like(base, 0.5);
-          const auto is_whole = hn::Eq(hn::Floor(exponent), exponent);
-          const auto sign =
-              hn::IfThenElseZero(hn::AndNot(hn::Eq(hn::Floor(half), half), is_whole), base);
-          const auto is_regular =
-              hn::And(hn::IsFinite(logarithm), hn::Or(is_whole, hn::Gt(base, like(base, 0))));
-          store(patched(hn::CopySign(exp(logarithm), sign), is_regular, base, exponent,
-                        [](double u, double v) { return std::pow(u, v); }),
-                powers + i);
+          store(kFunction(hn::PromoteTo(wide, hn::LoadU(narrow, x + i)),
+                          hn::PromoteTo(wide, hn::LoadU(narrow, y + i))),
+                values + i);
         }
-        for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<float>(powers[i]);
+        for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<float>(values[i]);
       });
+}
+
+using Doubles = Vec<double>;
+
+/// The spare digits absorb the error that the exponent magnifies.
+Doubles power(Doubles base, Doubles exponent) {
+  const auto logarithm = exponent * log(hn::Abs(base));
+  const auto half = exponent * like(base, 0.5);
+  const auto is_whole = hn::Eq(hn::Floor(exponent), exponent);
+  const auto sign = hn::IfThenElseZero(hn::AndNot(hn::Eq(hn::Floor(half), half), is_whole), base);
+  const auto is_regular =
+      hn::And(hn::IsFinite(logarithm), hn::Or(is_whole, hn::Gt(base, like(base, 0))));
+  return patched(hn::CopySign(exp(logarithm), sign), is_regular, base, exponent,
+                 [](double u, double v) { return std::pow(u, v); });
+}
+
+/// Of float32 values. Below 2^24, their quotient in float64 cannot round across a whole number, and
+/// its product with the divisor is exact.
+template <Op kOp>
+Doubles divide_whole(Doubles a, Doubles b) {
+  const Doubles ratio = a / b;
+  const auto is_regular = hn::And(hn::Lt(hn::Abs(ratio), like(a, 0x1p24)), hn::IsFinite(b));
+  const Doubles whole = kOp == Op::Fmod ? hn::Trunc(ratio) : hn::Floor(ratio);
+  const Doubles rest = a - whole * b;
+  const Doubles result =
+      kOp == Op::FloorDiv ? hn::CopySign(whole, ratio)
+                          : hn::IfThenElse(hn::Eq(rest, like(a, 0)), hn::CopySign(rest, a), rest);
+  return patched(result, is_regular, a, b, [](double u, double v) {
+    const auto x = static_cast<float>(u), y = static_cast<float>(v);
+    return kOp == Op::Fmod        ? std::fmod(x, y)
+           : kOp == Op::Remainder ? floored_remainder(x, y)
+                                  : floored_quotient(x, y);
+  });
+}
+
+Doubles atan2(Doubles y, Doubles x) {
+  const Doubles ratio = y / x;
+  const Doubles turn = hn::IfThenElseZero(hn::Lt(x, like(x, 0)), like(x, std::numbers::pi));
+  const Doubles angle = hn::Atan(Tag<double>(), hn::Abs(ratio));
+  return patched(hn::CopySign(hn::Abs(turn - angle), y), hn::IsFinite(ratio), y, x,
+                 [](double u, double v) { return std::atan2(u, v); });
+}
+
+Loop find_widened_loop(Op op) {
+  switch (op) {
+    case Op::Pow: return widened_loop<power>;
+    case Op::FloorDiv: return widened_loop<divide_whole<Op::FloorDiv>>;
+    case Op::Remainder: return widened_loop<divide_whole<Op::Remainder>>;
+    case Op::Fmod: return widened_loop<divide_whole<Op::Fmod>>;
+    case Op::Atan2: return widened_loop<atan2>;
+    default: return nullptr;
+  }
 }
 
 template <class T>
@@ -188,8 +233,7 @@ Loop find_float_loop(Op op) {
     case Op::SiluGrad: return vector_loop<T, 2, silu_grad<V>>;
     case Op::GeluGrad: return vector_loop<T, 2, gelu_grad<V>>;
     case Op::GeluTanhGrad: return vector_loop<T, 2, gelu_tanh_grad<V>>;
-    case Op::Pow: return std::is_same_v<T, float> ? float_power_loop : nullptr;
-    default: return nullptr;
+    default: return std::is_same_v<T, float> ? find_widened_loop(op) : nullptr;
   }
 }
 

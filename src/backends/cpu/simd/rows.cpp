@@ -1,5 +1,6 @@
 #include "backends/cpu/simd/rows.h"
 
+#include <array>
 #include <cmath>
 
 #include "backends/cpu/simd/targets.h"
@@ -14,26 +15,36 @@ HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The sum of `term(index, access)` over a row, in blocks whose sums are added in float64.
-template <class T, class Term>
-HWY_INLINE double sum_over(int64_t n, const Term& term) {
+/// The sum of each `term(index, access)` over a row, in blocks whose sums are added in float64.
+template <class T, class... Terms>
+HWY_INLINE std::array<double, sizeof...(Terms)> sums_over(int64_t n, const Terms&... terms) {
   constexpr int64_t kBlock = 1024;
-  double total = 0;
+  constexpr size_t kCount = sizeof...(Terms);
+  std::array<double, kCount> totals{};
+  const auto add = [&](Vec<T>* sums, int64_t i, auto access) HWY_ATTR {
+    ((*sums = *sums + access.or_else(terms(i, access), splat<T>(0)), ++sums), ...);
+  };
   for (int64_t begin = 0; begin < n; begin += kBlock) {
     const int64_t end = std::min(begin + kBlock, n);
-    Vec<T> even = splat<T>(0);
-    Vec<T> odd = even;
+    Vec<T> even[kCount];
+    Vec<T> odd[kCount];
+    for (size_t k = 0; k < kCount; ++k) even[k] = odd[k] = splat<T>(0);
     int64_t i = begin;
     for (; i + 2 * kLanes<T> <= end; i += 2 * kLanes<T>) {
-      even = even + term(i, Whole{});
-      odd = odd + term(i + kLanes<T>, Whole{});
+      add(even, i, Whole{});
+      add(odd, i + kLanes<T>, Whole{});
     }
-    for_each_vector<T>(i, end, [&](int64_t index, auto access) HWY_ATTR {
-      even = even + access.or_else(term(index, access), splat<T>(0));
-    });
-    total += sum_of_lanes(even + odd);
+    for_each_vector<T>(i, end,
+                       [&](int64_t index, auto access) HWY_ATTR { add(even, index, access); });
+    HWY_UNROLL(4)
+    for (size_t k = 0; k < kCount; ++k) totals[k] += sum_of_lanes(even[k] + odd[k]);
   }
-  return total;
+  return totals;
+}
+
+template <class T, class Term>
+HWY_INLINE double sum_over(int64_t n, const Term& term) {
+  return sums_over<T>(n, term)[0];
 }
 
 template <class T, class Term>
@@ -166,15 +177,12 @@ struct Moments {
     const double share = 1 / static_cast<double>(n);
     const auto deviation = [&](int64_t i, auto access)
                                HWY_ATTR { return access.load(x + i) - mean; };
-    double error = 0;
-    if (is_centered) {
-      mean = splat(static_cast<T>(sum_over<T>(n, deviation) * share));
-      error = sum_over<T>(n, deviation) * share;
-      mean_error = splat(static_cast<T>(error));
-    }
-    const double squares = sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
+    if (is_centered) mean = splat(static_cast<T>(sum_over<T>(n, deviation) * share));
+    const auto [rest, squares] = sums_over<T>(n, deviation, [&](int64_t i, auto access) HWY_ATTR {
       return deviation(i, access) * deviation(i, access);
     });
+    const double error = is_centered ? rest * share : 0;
+    mean_error = splat(static_cast<T>(error));
     inverse_deviation =
         splat(static_cast<T>(1 / std::sqrt(std::max(squares * share - error * error, 0.0) + eps)));
   }
@@ -206,11 +214,11 @@ HWY_FLATTEN void normalize_grad(const T* gradient, const T* x, const T* weight, 
     return weight != nullptr ? access.load(gradient + i) * access.load(weight + i)
                              : access.load(gradient + i);
   };
-  const Vec<T> mean = splat(static_cast<T>(is_centered ? sum_over<T>(n, weighted) * share : 0));
-  const Vec<T> projection =
-      splat(static_cast<T>(share * sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
-                             return weighted(i, access) * moments.normalize(access.load(x + i));
-                           })));
+  const auto [total, along] = sums_over<T>(n, weighted, [&](int64_t i, auto access) HWY_ATTR {
+    return weighted(i, access) * moments.normalize(access.load(x + i));
+  });
+  const Vec<T> mean = splat(static_cast<T>(is_centered ? total * share : 0));
+  const Vec<T> projection = splat(static_cast<T>(along * share));
   for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
     const Vec<T> value = moments.normalize(access.load(x + i));
     access.store(
@@ -221,33 +229,9 @@ HWY_FLATTEN void normalize_grad(const T* gradient, const T* x, const T* weight, 
 }
 
 template <class T>
-HWY_FLATTEN T scale_scores(T* scores, T scale, const T* mask, int64_t n) {
-  return largest_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
-    const Vec<T> value = hn::MulAdd(load(scores + i), splat(scale),
-                                    mask != nullptr ? access.load(mask + i) : splat<T>(0));
-    store(access.or_else(value, splat<T>(-kInfinity)), scores + i);
-    return value;
-  });
-}
-
-template <class T>
-HWY_FLATTEN void score_grad(T* scores, T shift, T inverse_sum, T* gradient, T total, T scale,
-                            int64_t n) {
-  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
-    const Vec<T> probability =
-        normal_exp_of_negative(load(scores + i) - splat(shift)) * splat(inverse_sum);
-    store(access.or_else(probability, splat<T>(0)), scores + i);
-    store(access.or_else(probability * (load(gradient + i) - splat(total)) * splat(scale),
-                         splat<T>(0)),
-          gradient + i);
-  });
-}
-
-template <class T>
 RowLoops<T> make_rows() {
-  return {largest<T>,        log_of_exponentials<T>, exponentials<T>, affine<T>,
-          find<T>,           softmax_columns<T>,     softmax_grad<T>, normalize<T>,
-          normalize_grad<T>, scale_scores<T>,        score_grad<T>};
+  return {largest<T>,         log_of_exponentials<T>, exponentials<T>, affine<T>,        find<T>,
+          softmax_columns<T>, softmax_grad<T>,        normalize<T>,    normalize_grad<T>};
 }
 
 RowLoops<float> make_rows_f32() { return make_rows<float>(); }

@@ -32,15 +32,6 @@ struct RowLoops {
                     int64_t n);
   void (*normalize_grad)(const T* gradient, const T* x, const T* weight, bool is_centered,
                          double eps, T* result, T* normalized, int64_t n);
-
-  // In attention, `scores` and `gradient` have room for whole vectors, whose last lanes are set as
-  // for masked keys.
-
-  /// scores = scores * scale + mask, which may be null; returns the largest.
-  T (*scale_scores)(T* scores, T scale, const T* mask, int64_t n);
-  /// Turns scaled scores into probabilities, and the gradient of those into that of the scores.
-  /// `total` is the row's sum of probability times gradient.
-  void (*score_grad)(T* scores, T shift, T inverse_sum, T* gradient, T total, T scale, int64_t n);
 };
 
 template <class T>

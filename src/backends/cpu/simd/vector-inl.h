@@ -135,11 +135,11 @@ HWY_INLINE V at_least(V x, V limit) {
 /// The larger and the smaller; NaN comes through, which the instructions do not promise.
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a));
 }
 template <class V>
 HWY_INLINE V minimum(V a, V b) {
-  return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a));
 }
 template <class V>
 HWY_INLINE V relu(V x) {
