@@ -11,7 +11,7 @@ int threads_for(double nanoseconds) {
 }
 
 int threads_for(double nanoseconds, double moved_bytes) {
-  constexpr double kHandOver = 1100;
+  constexpr double kHandOver = 1500;
   constexpr double kNanosecondsPerByte = 0.05;
   const double shares = nanoseconds / (kHandOver + moved_bytes * kNanosecondsPerByte);
   return std::max(threads_for(nanoseconds),
