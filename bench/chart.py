@@ -49,7 +49,7 @@ def draw(title: str, bars: list[Bar], caption: str) -> str:
         f'<path d="M{BAR_START + unit:.1f} {top}V{y}" stroke="{INK}" stroke-dasharray="3 2"/>'
     )
     y += 8
-    parts.append(text(8, y + 14, f"The dashed line is the fastest peer. {caption}"))
+    parts.append(text(8, y + 14, f"The dashed line is the fastest of {caption}"))
     height = y + 24
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}"'

@@ -120,10 +120,13 @@ class Report:
     def draw_chart(self, name: str, title: str, by_workload: dict[str, dict[str, Result]]) -> None:
         """Replaces one of the README's charts, unless the options reduced the run."""
         options = self.options
-        if options.match or options.quick or options.threads or set(ENGINES) - {*options.engines}:
+        # torch.compile takes minutes to start, and may be left out; the caption names the peers.
+        left_out = set(ENGINES) - {*options.engines, "torch-compile"}
+        if options.match or options.quick or options.threads or left_out:
             return
         bars = [bar_of(workload, results) for workload, results in by_workload.items()]
-        svg = chart.draw(title, bars, f"Float32, through Python. {self.hardware}.")
+        peers = [ENGINES[e] for e in next(iter(by_workload.values())) if e not in OURS]
+        svg = chart.draw(title, bars, f"{', '.join(peers)}. Float32; {self.hardware}.")
         (ROOT / f"docs/{name}.svg").write_text(svg, "utf-8")
         print(f"\nDrew docs/{name}.svg.")
 
