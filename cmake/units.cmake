@@ -24,7 +24,8 @@ function(tensel_join_by_folder variable)
   endforeach()
   list(REMOVE_DUPLICATES units)
   foreach(folder IN LISTS units)
-    set(unit ${PROJECT_BINARY_DIR}/units/${folder}.cpp)
+    # The same path whether or not Tensel is included, so that a compiler cache serves both.
+    set(unit ${CMAKE_BINARY_DIR}/tensel-units/${folder}.cpp)
     file(CONFIGURE OUTPUT ${unit} CONTENT "${content_${folder}}")
     # GCC takes an included source for a header, where an unnamed namespace would be a fault.
     set_property(SOURCE ${unit} APPEND PROPERTY COMPILE_OPTIONS -iquote${PROJECT_SOURCE_DIR}
