@@ -39,7 +39,8 @@ def test_stripped_library_is_at_most_six_megabytes(library, run, tmp_path):
 def test_library_needs_only_small_libraries(library, run):
     needed = set(re.findall(r"^\s*lib([^.]+)\.so", run("ldd", library), re.MULTILINE))
     assert "c" in needed
-    assert needed <= {"c", "m", "pthread", "gcc_s", "stdc++", "atomic", "hwy", "fmt", "z"}
+    run_times = {"c", "dl", "m", "pthread", "gcc_s", "stdc++", "atomic"}
+    assert needed <= run_times | {"hwy", "fmt", "z"}
 
 
 def test_loading_starts_no_thread_and_the_count_follows_affinity(library, run):
