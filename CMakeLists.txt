@@ -58,6 +58,12 @@ target_compile_options(tensel_objects PRIVATE $<${tensel_optimized}:-O2>)
 list(FILTER tensel_sources INCLUDE REGEX "/src/backends/cpu[/.]")
 set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>
              -fno-trapping-math)
+# Under ASan, guarding the scope of every inlined vector would triple the time that these take.
+list(FILTER tensel_sources INCLUDE REGEX "/simd/")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS -O1
+               -fno-sanitize-address-use-after-scope)
+endif()
 # Interleaves the long chains of an exponential, which would fill the processor's queue one by one.
 list(FILTER tensel_sources INCLUDE REGEX "/(math_loops|rows|scores).cpp$")
 set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS

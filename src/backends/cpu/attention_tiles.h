@@ -40,7 +40,7 @@ class AttentionTiles {
   using Tile = std::array<T, kScoreSide * kScoreStep>;
 
   /// The start of each thread's scratch. Two matrices of `kScoreSide` padded rows follow it.
-  struct alignas(128) Scratch {
+  struct alignas(Allocator::kAlignment) Scratch {
     Tile scores;
     Tile gradients;
     Tile mask;

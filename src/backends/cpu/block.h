@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 namespace tensel::cpu {
 
@@ -19,9 +20,9 @@ struct Block {
 
 /// Steps are given in elements.
 template <class T>
-Block block_of(const T* data, int64_t row_step, int64_t column_step = 1) {
+Block block_of(T* data, int64_t row_step, int64_t column_step = 1) {
   constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
-  return {reinterpret_cast<std::byte*>(const_cast<T*>(data)), row_step * kBytes,
+  return {reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data)), row_step * kBytes,
           column_step * kBytes};
 }
 
