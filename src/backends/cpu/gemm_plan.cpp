@@ -83,7 +83,12 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
   const bool streams_b = !shape.is_b_packed && !packs_b && !uses_dot_products &&
                          shape.rows() <= 2 * kStripRows &&
                          std::abs(shape.b_row_step) * tile.element_bytes >= 1024;
-  cut_depth(shape, uses_dot_products ? 4096 : streams_b ? 16 : 320);
+  constexpr int64_t kDeepestSlab = 320;
+  const int64_t depth_in_level1 = kLevel1Bytes * 3 / 4 / (tile.panel_width * tile.element_bytes);
+  cut_depth(shape, uses_dot_products ? 4096
+                   : streams_b       ? 16
+                   : fetches_b       ? std::min(depth_in_level1, kDeepestSlab)
+                                     : kDeepestSlab);
 
   const int64_t results = shape.batches() * shape.rows() * shape.columns;
   // Splits give threads work where the result is small, and spare each of them reading all of an
@@ -139,11 +144,12 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
   // A slab of B stays in L2 while the rows pass, and the sums of a task fit its scratch.
   const int64_t panel_bytes =
       std::max<int64_t>(max_slab_depth, 32) * tile.panel_width * tile.element_bytes;
-  const int64_t fewest_column_blocks =
-      uses_dot_products
-          ? ceil_div<int64_t>(panels, 64)
-          : ceil_div(panels,
-                     std::max<int64_t>(level2_bytes() / (fetches_b ? 4 : 2) / panel_bytes, 1));
+  // A fetched B is taken a few panels at a time, so that it comes in one stream and stays in L1.
+  constexpr int64_t kFetchedColumns = 32;
+  const int64_t most_panels = uses_dot_products ? 64
+                              : fetches_b       ? kFetchedColumns / tile.panel_width
+                                                : level2_bytes() / 2 / panel_bytes;
+  const int64_t fewest_column_blocks = ceil_div(panels, std::max<int64_t>(most_panels, 1));
   constexpr int64_t kSumBytes = 576 << 10;
   // Long tasks are cut further, so that a delayed thread holds up little.
   constexpr double kLongestTask = 1'000'000;

@@ -47,6 +47,8 @@ GemmShape choose_shape(const KernelRequest& request) {
     // A long dot product streams its operand as well as panels would, and needs no second copy.
     if (!direct.suits_dot_products() || direct.depth() <= 256) direct = packed;
   }
+  // Whole packed panels waste nothing, and only they are fetched ahead when they come from memory.
+  if (direct.is_b_packed && direct.columns >= tile.panel_width) return direct;
   GemmShape turned = shape_of(transposed(b), transposed(request.inputs[0]));
   turned.is_transposed = true;
   return estimate_cycles(turned, tile) < estimate_cycles(direct, tile) ? turned : direct;
