@@ -22,8 +22,8 @@ struct Block {
 template <class T>
 Block block_of(T* data, int64_t row_step, int64_t column_step = 1) {
   constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
-  return {reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data)), row_step * kBytes,
-          column_step * kBytes};
+  return {reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(data)),
+          row_step * kBytes, column_step * kBytes};
 }
 
 /// The blocks do not overlap, unless they are the same.
