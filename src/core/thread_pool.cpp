@@ -224,9 +224,10 @@ class ThreadPool {
 
   static void join(Seat& seat) {
     State running = State::Running;
-    if (!spin_until([&] { return seat.state != State::Running; }, [] {}) &&
-        seat.state.compare_exchange_strong(running, State::Awaited))
-      seat.state.wait(State::Awaited);
+    if (spin_until([&] { return seat.state != State::Running; }, [] {})) return;
+    seat.state.compare_exchange_strong(running, State::Awaited);
+    // `wait` may read the new state inside libstdc++, where ThreadSanitizer does not see it.
+    while (seat.state == State::Awaited) seat.state.wait(State::Awaited);
   }
 
   static void wait_for_job(Seat& seat) {

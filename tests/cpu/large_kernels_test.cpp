@@ -203,8 +203,13 @@ void check_attention(int64_t queries, int64_t mask_rows, int64_t key_width, int6
   manual_seed(4);
   const Tensors inputs{randn({3, queries, key_width}), randn({3, 290, key_width}),
                        randn({3, 290, value_width})};
-  const Tensor rows = where(rand({mask_rows, 290}) < 0.5, -INFINITY, randn({mask_rows, 290}));
-  if (mask_rows > 1) rows[1].fill_(-INFINITY);
+  const Tensor is_hidden = rand({mask_rows, 290}) < 0.5;
+  const Tensor rows = where(is_hidden, -INFINITY, randn({mask_rows, 290}));
+  if (mask_rows > 1) {
+    rows[0].fill_(-INFINITY);
+    // A causal query has a gradient to compare only if it sees two keys.
+    rows[1].slice(0, 0, 2).fill_(0.5);
+  }
   const Tensor mask = rows.expand({3, queries, 290});
   for (int variant = 0; variant < 5; ++variant) {
     SCOPED_TRACE(variant);

@@ -31,6 +31,11 @@ struct Attribute {
   Attribute(std::string_view key, const std::vector<int64_t>& numbers);
   Attribute(std::string_view key, const std::vector<float>& numbers);
   Attribute(std::string_view key, const std::vector<std::string>& texts);
+  /// By assignment, since libstdc++ crashes if the copy constructor of such a variant throws.
+  Attribute(const Attribute& other) { *this = other; }
+  Attribute(Attribute&&) = default;
+  Attribute& operator=(const Attribute&) = default;
+  Attribute& operator=(Attribute&&) = default;
 
   std::string name;
   std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>,

@@ -157,9 +157,10 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
   };
   const NoGrad no_grad;
   const General general = survey(trace, example, axes);
-  if (!options.opset_version)
-    opset =
-        std::max(kUsualOpset, std::ranges::max(general.draft.nodes, {}, &Draft::Node::since).since);
+  if (!options.opset_version) {
+    opset = kUsualOpset;
+    for (const Draft::Node& node : general.draft.nodes) opset = std::max(opset, node.since);
+  }
 
   const Names output_names = completed(options.output_names, general.output_sizes.size(), "output");
   for (const DynamicAxis& axis : options.dynamic_axes) {
