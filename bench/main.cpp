@@ -23,8 +23,9 @@ namespace ts = tensel;
 
 constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N] [--seconds S]
 
-  step tiny|mlp|gated|cnn|gpt [--plan] [--profile] [--eager]
-                          time a training step: forward, cross-entropy, backward, Adam
+  step tiny|mlp|gated|cnn|gpt [--plan] [--profile] [--eager] [--device cuda [--tf32]]
+                          time a training step: forward, cross-entropy, backward, Adam;
+                          gpt*32 has 32 times the batch size
   infer FILE.onnx [--plan] [--profile]
                           time loading a model and running it, on FILE.npy if that exists
   matmul M N K [nn|nt|tn|tt] [f32|f64]
@@ -32,7 +33,7 @@ constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N]
   machine                 print the peak GFLOP/s and the copy bandwidth as JSON
   read BYTES              print the seconds that it takes to read so many bytes again
   save WORKLOAD FOLDER    write initial weights and batches as .npy files
-  serve                   answer timing requests, as worker.py does
+  serve [--device cuda]   answer timing requests, as worker.py does
 )";
 
 struct Arguments {
@@ -41,6 +42,7 @@ struct Arguments {
   bool plan = false;
   bool profile = false;
   bool eager = false;
+  ts::Device device;
 };
 
 template <class T>
@@ -53,7 +55,7 @@ T number(const std::string& word) {
   return value;
 }
 
-/// Also applies --threads.
+/// Also applies --threads and --tf32.
 Arguments parse(int argc, char** argv) {
   Arguments arguments;
   for (int i = 1; i < argc; ++i) {
@@ -62,6 +64,10 @@ Arguments parse(int argc, char** argv) {
       ts::set_num_threads(number<int>(argv[++i]));
     } else if (word == "--seconds" && i + 1 < argc) {
       arguments.seconds = number<double>(argv[++i]);
+    } else if (word == "--device" && i + 1 < argc) {
+      arguments.device = ts::Device(std::string_view(argv[++i]));
+    } else if (word == "--tf32") {
+      ts::cuda::set_allow_tf32(true);
     } else if (word == "--plan") {
       arguments.plan = true;
     } else if (word == "--profile") {
@@ -76,9 +82,11 @@ Arguments parse(int argc, char** argv) {
 }
 
 /// The seed is fixed, so that every run starts from what `save` wrote.
-Workload seeded_workload(std::string_view name) {
+Workload seeded_workload(std::string_view name, ts::Device device = {}) {
   ts::manual_seed(0);
-  return make_workload(name);
+  const Workload workload = make_workload(name);
+  workload.model.to(device);
+  return {workload.model, workload.inputs.to(device), workload.targets.to(device)};
 }
 
 auto make_step(const ts::nn::Layer& model) {
@@ -122,22 +130,25 @@ double profile(ts::FunctionRef<void()> work, const Arguments& arguments) {
 }
 
 void time_step(const Arguments& arguments) {
-  const Workload workload = seeded_workload(arguments.words[1]);
+  const Workload workload = seeded_workload(arguments.words[1], arguments.device);
   const auto eager = make_step(workload.model);
   const auto compiled = ts::compile(eager);
   const auto advance = on_next_batch(compiled, workload);
   const double first = seconds_of(advance);
   const double second = seconds_of(advance);
-  const double seconds = arguments.eager
-                             ? median_seconds(on_next_batch(eager, workload), arguments.seconds)
-                             : median_seconds(advance, arguments.seconds);
+  const double seconds =
+      arguments.eager
+          ? median_seconds(on_next_batch(eager, workload), arguments.seconds, arguments.device)
+          : median_seconds(advance, arguments.seconds, arguments.device);
 
   const ts::Plan plan = compiled.plan();
   if (arguments.plan) std::cout << plan << '\n';
   const double flops = profile(advance, arguments);
   std::printf("first calls %.1f and %.1f ms, %zu kernels, arena of %.2f MB\n", first * 1e3,
               second * 1e3, plan.kernel_count(), static_cast<double>(plan.arena_bytes()) * 1e-6);
-  print_rate(seconds, flops);
+  if (arguments.device == ts::Device()) return print_rate(seconds, flops);
+  std::printf("%.2f us, %.1f GFLOP/s on %s\n", seconds * 1e6, flops / seconds * 1e-9,
+              arguments.device.description().c_str());
 }
 
 void time_inference(const Arguments& arguments) {
@@ -193,17 +204,17 @@ void save(std::string_view name, const std::filesystem::path& folder) {
 
 /// Answers a request of worker.py's protocol, and all later ones, for the same work.
 void answer(double duration, ts::FunctionRef<void()> work, double warm_up,
-            const std::vector<double>& values) {
+            const std::vector<double>& values, ts::Device device = {}) {
   std::string name;
   do {
-    std::cout << R"({"seconds": )" << median_seconds(work, duration) << R"(, "warm_up": )"
+    std::cout << R"({"seconds": )" << median_seconds(work, duration, device) << R"(, "warm_up": )"
               << warm_up << R"(, "values": [)";
     for (size_t i = 0; i < values.size(); ++i) std::cout << (i == 0 ? "" : ", ") << values[i];
     std::cout << "]}" << std::endl;
   } while (std::getline(std::cin >> duration, name));
 }
 
-void serve() {
+void serve(ts::Device device) {
   constexpr int kCheckedSteps = 5;
   constexpr int64_t kCheckedOutputs = 1000;
   double duration = 0;
@@ -217,7 +228,7 @@ void serve() {
            checked.to_vector<double>());
     return;
   }
-  const Workload workload = seeded_workload(name);
+  const Workload workload = seeded_workload(name, device);
   const auto step = ts::compile(make_step(workload.model));
   std::vector<double> losses;
   const double warm_up = seconds_of([&] {
@@ -225,7 +236,7 @@ void serve() {
       losses.push_back(step(workload.inputs[0], workload.targets[0]).item<double>());
     }
   });
-  answer(duration, on_next_batch(step, workload), warm_up, losses);
+  answer(duration, on_next_batch(step, workload), warm_up, losses, device);
 }
 
 int run(const Arguments& arguments) {
@@ -244,7 +255,7 @@ int run(const Arguments& arguments) {
   } else if (command == "save" && words.size() == 3) {
     save(words[1], words[2]);
   } else if (command == "serve" && words.size() == 1) {
-    serve();
+    serve(arguments.device);
   } else {
     std::cerr << kUsage;
     return 2;

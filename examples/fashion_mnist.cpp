@@ -1,6 +1,6 @@
 // Trains a 784-256-128-10 network on Fashion-MNIST, with each step as one compiled plan, and
 // saves it as an ONNX file beside the program.
-// Usage: fashion_mnist [FOLDER] [--steps N]
+// Usage: fashion_mnist [FOLDER] [--steps N] [--device cuda]
 
 #include <tensel/tensel.h>
 
@@ -10,11 +10,12 @@ namespace ts = tensel;
 namespace nn = tensel::nn;
 
 void run(const Arguments& arguments) {
-  const auto train = fashion::load(arguments.path, "train");
-  const auto test = fashion::load(arguments.path, "t10k");
+  const auto train = fashion::load(arguments.path, "train", arguments.device);
+  const auto test = fashion::load(arguments.path, "t10k", arguments.device);
 
   nn::Sequential net{nn::Flatten(),        nn::Linear(784, 256), nn::ReLU(),
                      nn::Linear(256, 128), nn::ReLU(),           nn::Linear(128, 10)};
+  net.to(arguments.device);
   ts::optim::Adam adam(net.parameters(), {.lr = 1e-3});
   ts::optim::lr_scheduler::CosineAnnealingLR schedule(adam, arguments.steps);
 
@@ -34,6 +35,7 @@ void run(const Arguments& arguments) {
   const auto images = fashion::pixels(test.images.slice(0, 0, 100));
   ts::onnx::save(net, {images.slice(0, 0, 1)}, path, {.dynamic_axes = {{"input", 0, "batch"}}});
   const auto loaded = ts::onnx::load(path);
+  loaded.to(arguments.device);
   if (!((loaded(images) - net(images)).abs().max().item<double>() <= 1e-3)) {
     throw std::runtime_error(path + " disagrees with the network");
   }

@@ -31,14 +31,15 @@ Recorder::~Recorder() {
   }
 }
 
-Draft Recorder::record(Function function, const StateDict& state, std::span<const Layout> inputs) {
+Draft Recorder::record(Function function, const StateDict& state, std::span<const Layout> inputs,
+                       Device device) {
   {
     const NoGrad no_grad;
     const TraceScope tracing(*this);
     const ObserverScope observing(this);
     std::vector<Tensor> placeholders;
     for (const Layout& layout : inputs) {
-      placeholders.push_back(allocate_tensor(layout, cpu_backend()));
+      placeholders.push_back(allocate_tensor(layout, device.backend()));
       draft_.inputs.push_back(draft_.add(Draft::kInput, {}));
       bind(placeholders.back(), draft_.inputs.back());
     }
