@@ -18,7 +18,6 @@ option(TENSEL_CLI "Build the tensel program" ${tensel_standalone})
 option(TENSEL_MPI "Build tensel::mpi, if MPI is installed" ${tensel_standalone})
 option(TENSEL_INSTALL "Install the library, its headers and its package files" ${tensel_standalone})
 option(TENSEL_UNITY_BUILD "Compile each folder as one unit; OFF rebuilds less after an edit" ON)
-set(TENSEL_CUDA OFF CACHE STRING "Add the CUDA backend: ON, OFF, or AUTO for where its headers are")
 option(TENSEL_PYTHON "Build the Python package into <build>/python" OFF)
 option(TENSEL_FUZZ "Build the fuzzers of the file readers; needs clang" OFF)
 
@@ -44,7 +43,6 @@ add_link_options(LINKER:--gc-sections)
 
 # The static library, the shared one and the tests all use these objects.
 file(GLOB_RECURSE tensel_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER tensel_sources EXCLUDE REGEX "/src/backends/cuda/")
 tensel_join_by_folder(tensel_sources)
 add_library(tensel_objects OBJECT ${tensel_sources})
 target_include_directories(tensel_objects PUBLIC include src)
@@ -80,9 +78,6 @@ target_link_libraries(tensel PRIVATE ${tensel_installed_targets})
 foreach(target IN LISTS tensel_fetched_targets)
   target_sources(tensel PRIVATE $<TARGET_OBJECTS:${target}>)
 endforeach()
-if(TENSEL_CUDA)
-  include(cmake/cuda.cmake)
-endif()
 set_target_properties(tensel PROPERTIES
   LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION}

@@ -25,15 +25,12 @@ SUITES = [
     "graphs",
     "tables",
     "parallel",
-    "cuda",
 ]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument(
-        "names", nargs="*", help=f"any of {', '.join(SUITES)}; all but cuda by default"
-    )
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument(
         "--engines",
         type=lambda text: text.split(","),
@@ -51,7 +48,7 @@ def parse_options() -> argparse.Namespace:
         "--quick", action="store_true", help="one short round, without torch.compile"
     )
     options = parser.parse_args()
-    options.names = options.names or [name for name in SUITES if name != "cuda"]
+    options.names = options.names or SUITES
     if options.engines is None:
         options.engines = [e for e in ENGINES if not (options.quick and e == "torch-compile")]
     for given, known in ((options.names, SUITES), (options.engines, ENGINES)):

@@ -36,21 +36,18 @@ class Worker:
     """An engine's process, confined to as many CPUs as it has threads. It is stopped between its
     turns, so that its spinning threads take nothing from another engine."""
 
-    def __init__(self, engine: str, threads: int, folder: Path, device: str = "cpu") -> None:
+    def __init__(self, engine: str, threads: int, folder: Path) -> None:
         self.engine = engine
         self.threads = threads
         # The last two would hold OpenBLAS to an older processor's kernels.
         unwanted = ("TENSEL_NUM_THREADS", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
         environment = {key: value for key, value in os.environ.items() if key not in unwanted}
         environment["BENCH_ENGINE"] = engine
-        environment["BENCH_DEVICE"] = environment["JAX_PLATFORMS"] = device
-        # Else JAX takes most of a GPU's memory.
-        environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
         for library in ("OMP", "MKL", "OPENBLAS"):
             environment[f"{library}_NUM_THREADS"] = str(threads)
         python = [interpreter(engine), "-m", "bench.worker", str(folder)]
         self.process = subprocess.Popen(
-            [str(PROGRAM), "serve", "--device", device] if engine == "tensel-cpp" else python,
+            [str(PROGRAM), "serve"] if engine == "tensel-cpp" else python,
             cwd=ROOT,
             env=environment,
             stdin=subprocess.PIPE,
@@ -127,9 +124,7 @@ class Contest:
         return best
 
     def run(self, case: str, engines: Sequence[str]) -> dict[str, Result]:
-        return self.compare(case, [self.fastest_worker(engine, case) for engine in engines])
-
-    def compare(self, case: str, workers: Sequence[Worker]) -> dict[str, Result]:
+        workers = [self.fastest_worker(engine, case) for engine in engines]
         rounds = [
             [worker.time(case, self.duration) for worker in workers] for _ in range(self.rounds)
         ]
@@ -137,8 +132,7 @@ class Contest:
         for worker, answers in zip(workers, zip(*rounds, strict=True), strict=True):
             values, expected = np.array(answers[0]["values"]), np.array(rounds[0][-1]["values"])
             if not np.abs(values - expected).max() <= TOLERANCE * np.abs(expected).max():
-                last = workers[-1].engine
-                sys.exit(f"{case}: {worker.engine} gives {values}, {last} gives {expected}")
+                sys.exit(f"{case}: {worker.engine} gives {values}, {engines[-1]} gives {expected}")
             results[worker.engine] = Result(
                 statistics.median(answer["seconds"] for answer in answers),
                 worker.threads,

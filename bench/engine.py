@@ -1,4 +1,4 @@
-"""The library that this worker process times, which BENCH_ENGINE names, on BENCH_DEVICE."""
+"""The library that this worker process times, which BENCH_ENGINE names."""
 
 import os
 import sys
@@ -10,20 +10,12 @@ from typing import Any
 import numpy as np
 
 ENGINE = os.environ["BENCH_ENGINE"]
-DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
 LIBRARY = ENGINE.removesuffix("-compile")
 
 # These two peers would report their use over the network: OpenVINO when it imports its converter.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 lib = import_module(LIBRARY)
-
-# On a GPU these two would by default round some float32 operands to TF32.
-if DEVICE == "cuda" and LIBRARY == "jax":
-    lib.config.update("jax_default_matmul_precision", "highest")
-if DEVICE == "cuda" and LIBRARY == "torch":
-    lib.backends.cudnn.allow_tf32 = False
-    lib.backends.cudnn.benchmark = True
 
 
 @dataclass
@@ -38,4 +30,4 @@ def from_numpy(array: np.ndarray) -> Any:
     """A copy in the library's own memory."""
     if LIBRARY == "jax":
         return lib.numpy.array(array)
-    return array.copy() if LIBRARY == "numpy" else lib.tensor(array, device=DEVICE)
+    return array.copy() if LIBRARY == "numpy" else lib.tensor(array)

@@ -23,9 +23,8 @@ namespace ts = tensel;
 
 constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N] [--seconds S]
 
-  step tiny|mlp|gated|cnn|gpt [--plan] [--profile] [--eager] [--device cuda [--tf32]]
-                          time a training step: forward, cross-entropy, backward, Adam;
-                          gpt*32 has 32 times the batch size
+  step tiny|mlp|gated|cnn|gpt [--plan] [--profile] [--eager]
+                          time a training step: forward, cross-entropy, backward, Adam
   infer FILE.onnx [--plan] [--profile]
                           time loading a model and running it, on FILE.npy if that exists
   matmul M N K [nn|nt|tn|tt] [f32|f64]
@@ -33,7 +32,7 @@ constexpr std::string_view kUsage = R"(usage: tensel_bench COMMAND [--threads N]
   machine                 print the peak GFLOP/s and the copy bandwidth as JSON
   read BYTES              print the seconds that it takes to read so many bytes again
   save WORKLOAD FOLDER    write initial weights and batches as .npy files
-  serve [--device cuda]   answer timing requests, as worker.py does
+  serve                   answer timing requests, as worker.py does
 )";
 
 struct Arguments {
@@ -42,7 +41,6 @@ struct Arguments {
   bool plan = false;
   bool profile = false;
   bool eager = false;
-  ts::Device device;
 };
 
 template <class T>
@@ -55,7 +53,7 @@ T number(const std::string& word) {
   return value;
 }
 
-/// Also applies --threads and --tf32.
+/// Also applies --threads.
 Arguments parse(int argc, char** argv) {
   Arguments arguments;
   for (int i = 1; i < argc; ++i) {
@@ -64,10 +62,6 @@ Arguments parse(int argc, char** argv) {
       ts::set_num_threads(number<int>(argv[++i]));
     } else if (word == "--seconds" && i + 1 < argc) {
       arguments.seconds = number<double>(argv[++i]);
-    } else if (word == "--device" && i + 1 < argc) {
-      arguments.device = ts::Device(std::string_view(argv[++i]));
-    } else if (word == "--tf32") {
-      ts::cuda::set_allow_tf32(true);
     } else if (word == "--plan") {
       arguments.plan = true;
     } else if (word == "--profile") {
@@ -82,11 +76,9 @@ Arguments parse(int argc, char** argv) {
 }
 
 /// The seed is fixed, so that every run starts from what `save` wrote.
-Workload seeded_workload(std::string_view name, ts::Device device = {}) {
+Workload seeded_workload(std::string_view name) {
   ts::manual_seed(0);
-  const Workload workload = make_workload(name);
-  workload.model.to(device);
-  return {workload.model, workload.inputs.to(device), workload.targets.to(device)};
+  return make_workload(name);
 }
 
 auto make_step(const ts::nn::Layer& model) {
@@ -130,25 +122,22 @@ double profile(ts::FunctionRef<void()> work, const Arguments& arguments) {
 }
 
 void time_step(const Arguments& arguments) {
-  const Workload workload = seeded_workload(arguments.words[1], arguments.device);
+  const Workload workload = seeded_workload(arguments.words[1]);
   const auto eager = make_step(workload.model);
   const auto compiled = ts::compile(eager);
   const auto advance = on_next_batch(compiled, workload);
   const double first = seconds_of(advance);
   const double second = seconds_of(advance);
-  const double seconds =
-      arguments.eager
-          ? median_seconds(on_next_batch(eager, workload), arguments.seconds, arguments.device)
-          : median_seconds(advance, arguments.seconds, arguments.device);
+  const double seconds = arguments.eager
+                             ? median_seconds(on_next_batch(eager, workload), arguments.seconds)
+                             : median_seconds(advance, arguments.seconds);
 
   const ts::Plan plan = compiled.plan();
   if (arguments.plan) std::cout << plan << '\n';
   const double flops = profile(advance, arguments);
   std::printf("first calls %.1f and %.1f ms, %zu kernels, arena of %.2f MB\n", first * 1e3,
               second * 1e3, plan.kernel_count(), static_cast<double>(plan.arena_bytes()) * 1e-6);
-  if (arguments.device == ts::Device()) return print_rate(seconds, flops);
-  std::printf("%.2f us, %.1f GFLOP/s on %s\n", seconds * 1e6, flops / seconds * 1e-9,
-              arguments.device.description().c_str());
+  print_rate(seconds, flops);
 }
 
 void time_inference(const Arguments& arguments) {
@@ -204,17 +193,17 @@ void save(std::string_view name, const std::filesystem::path& folder) {
 
 /// Answers a request of worker.py's protocol, and all later ones, for the same work.
 void answer(double duration, ts::FunctionRef<void()> work, double warm_up,
-            const std::vector<double>& values, ts::Device device = {}) {
+            const std::vector<double>& values) {
   std::string name;
   do {
-    std::cout << R"({"seconds": )" << median_seconds(work, duration, device) << R"(, "warm_up": )"
+    std::cout << R"({"seconds": )" << median_seconds(work, duration) << R"(, "warm_up": )"
               << warm_up << R"(, "values": [)";
     for (size_t i = 0; i < values.size(); ++i) std::cout << (i == 0 ? "" : ", ") << values[i];
     std::cout << "]}" << std::endl;
   } while (std::getline(std::cin >> duration, name));
 }
 
-void serve(ts::Device device) {
+void serve() {
   constexpr int kCheckedSteps = 5;
   constexpr int64_t kCheckedOutputs = 1000;
   double duration = 0;
@@ -228,7 +217,7 @@ void serve(ts::Device device) {
            checked.to_vector<double>());
     return;
   }
-  const Workload workload = seeded_workload(name, device);
+  const Workload workload = seeded_workload(name);
   const auto step = ts::compile(make_step(workload.model));
   std::vector<double> losses;
   const double warm_up = seconds_of([&] {
@@ -236,7 +225,7 @@ void serve(ts::Device device) {
       losses.push_back(step(workload.inputs[0], workload.targets[0]).item<double>());
     }
   });
-  answer(duration, on_next_batch(step, workload), warm_up, losses, device);
+  answer(duration, on_next_batch(step, workload), warm_up, losses);
 }
 
 int run(const Arguments& arguments) {
@@ -255,7 +244,7 @@ int run(const Arguments& arguments) {
   } else if (command == "save" && words.size() == 3) {
     save(words[1], words[2]);
   } else if (command == "serve" && words.size() == 1) {
-    serve(arguments.device);
+    serve();
   } else {
     std::cerr << kUsage;
     return 2;

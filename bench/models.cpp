@@ -54,34 +54,32 @@ ts::Tensor labels(int64_t classes, int64_t count) {
 
 }  // namespace
 
-Workload make_workload(std::string_view title) {
-  const std::string_view name = title.substr(0, title.find('*'));
-  const int64_t scale = name == title ? 1 : std::stoll(std::string(title.substr(name.size() + 1)));
+Workload make_workload(std::string_view name) {
   if (name == "tiny") {
     return {nn::Sequential{nn::Linear(8, 64), nn::Tanh(), nn::Linear(64, 64), nn::Tanh(),
                            nn::Linear(64, 4)},
-            ts::randn({kBatches, 32 * scale, 8}), labels(4, 32 * scale)};
+            ts::randn({kBatches, 32, 8}), labels(4, 32)};
   }
   if (name == "mlp") {
     return {nn::Sequential{nn::Linear(784, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
                            nn::Linear(128, 10)},
-            ts::randn({kBatches, 64 * scale, 784}), labels(10, 64 * scale)};
+            ts::randn({kBatches, 64, 784}), labels(10, 64)};
   }
   if (name == "gated") {
     return {nn::Sequential{nn::SwiGLU(512, 1024), nn::Linear(1024, 512), nn::ReLU(),
                            nn::Linear(512, 10)},
-            ts::randn({kBatches, 256 * scale, 512}), labels(10, 256 * scale)};
+            ts::randn({kBatches, 256, 512}), labels(10, 256)};
   }
   if (name == "cnn") {
     return {
         nn::Sequential{nn::Conv2d(1, 32, 3, {.padding = 1}), nn::ReLU(), nn::MaxPool2d(2),
                        nn::Conv2d(32, 64, 3, {.padding = 1}), nn::ReLU(), nn::MaxPool2d(2),
                        nn::Flatten(), nn::Linear(64 * 7 * 7, 128), nn::ReLU(), nn::Linear(128, 10)},
-        ts::randn({kBatches, 64 * scale, 1, 28, 28}), labels(10, 64 * scale)};
+        ts::randn({kBatches, 64, 1, 28, 28}), labels(10, 64)};
   }
   if (name == "gpt") {
-    return {Gpt(), ts::randint(0, kVocabulary, {kBatches, 16 * scale, kTokens}),
-            labels(kVocabulary, 16 * scale * kTokens)};
+    return {Gpt(), ts::randint(0, kVocabulary, {kBatches, 16, kTokens}),
+            labels(kVocabulary, 16 * kTokens)};
   }
   throw std::invalid_argument("no workload is named " + std::string(name));
 }

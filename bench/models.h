@@ -14,7 +14,6 @@ struct Workload {
 };
 
 /// "tiny", "mlp", "gated", "cnn" or "gpt": the models of models.py, with the same parameter names.
-/// "gpt*32" has 32 times the batch size.
 Workload make_workload(std::string_view name);
 
 }  // namespace bench

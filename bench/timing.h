@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "tensel/device.h"
 #include "tensel/function_ref.h"
 
 namespace bench {
@@ -17,19 +16,16 @@ inline double seconds_of(tensel::FunctionRef<void()> work) {
 }
 
 /// The median time of one call over about `duration` seconds, sampled as in worker.py.
-inline double median_seconds(tensel::FunctionRef<void()> work, double duration,
-                             tensel::Device device = {}) {
-  // A GPU is waited for once in each sample, which must not weigh.
-  const double shortest_sample = device == tensel::Device() ? 1e-3 : 2e-2;
+inline double median_seconds(tensel::FunctionRef<void()> work, double duration) {
+  constexpr double kShortestSample = 1e-3;
   std::vector<double> samples;
   int64_t calls = 1;
   while (samples.empty() || duration > 0) {
     const double seconds = seconds_of([&] {
       for (int64_t i = 0; i < calls; ++i) work();
-      device.synchronize();
     });
     duration -= seconds;
-    if (seconds < shortest_sample) {
+    if (seconds < kShortestSample) {
       calls *= 2;
     } else {
       samples.push_back(seconds / static_cast<double>(calls));

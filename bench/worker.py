@@ -23,38 +23,10 @@ import numpy as np
 
 from . import eager
 from .cases import CHECKED_OUTPUTS, CHECKED_STEPS, EXPRESSIONS
-from .engine import DEVICE, ENGINE, LIBRARY, Case, from_numpy, lib
+from .engine import ENGINE, LIBRARY, Case, from_numpy, lib
 from .inference import load
 
-# A GPU is waited for once in each sample, which must not weigh.
-SHORTEST_SAMPLE = 1e-3 if DEVICE == "cpu" else 2e-2
-
-
-def as_cuda_graph(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """All of a PyTorch step as one CUDA graph, which is recorded after a few ordinary steps."""
-    graph, stream = lib.cuda.CUDAGraph(), lib.cuda.Stream()
-    calls = 0
-    recorded: list[Any] = []
-
-    def replayed(x: Any, y: Any) -> Any:
-        nonlocal calls
-        calls += 1
-        if calls < CHECKED_STEPS - 1:
-            lib.cuda.synchronize()
-            with lib.cuda.stream(stream):
-                loss = step(x, y)
-            lib.cuda.synchronize()
-            return loss
-        if not recorded:
-            recorded.extend((x.clone(), y.clone()))
-            with lib.cuda.graph(graph, stream=stream):
-                recorded.append(step(*recorded))
-        recorded[0].copy_(x)
-        recorded[1].copy_(y)
-        graph.replay()
-        return recorded[2]
-
-    return replayed
+SHORTEST_SAMPLE = 1e-3
 
 
 def make_step(name: str, weights: dict[str, Any]) -> Callable[[Any, Any], Any]:
@@ -65,11 +37,9 @@ def make_step(name: str, weights: dict[str, Any]) -> Callable[[Any, Any], Any]:
 
     from .models import MODELS, F
 
-    model = MODELS[name]().to(DEVICE)
+    model = MODELS[name]()
     model.load_state_dict(weights)
-    is_recorded = ENGINE == "torch-compile" and DEVICE == "cuda"
-    options = {"fused": True, "capturable": is_recorded} if LIBRARY == "torch" else {}
-    adam = lib.optim.Adam(model.parameters(), **options)
+    adam = lib.optim.Adam(model.parameters(), **({"fused": True} if LIBRARY == "torch" else {}))
 
     def loss_of(x: Any, y: Any) -> Any:
         return F.cross_entropy(model(x), y)
@@ -84,14 +54,13 @@ def make_step(name: str, weights: dict[str, Any]) -> Callable[[Any, Any], Any]:
         adam.step()
         return loss.detach()
 
-    if is_recorded:
-        return as_cuda_graph(step)
     return lib.compile(step) if ENGINE == "tensel" else step
 
 
 def prepare_step(folder: Path) -> Case:
-    weights = {path.stem: from_numpy(np.load(path)) for path in folder.glob("weights/*")}
-    step = make_step(folder.name.partition("*")[0], weights)
+    step = make_step(
+        folder.name, {path.stem: from_numpy(np.load(path)) for path in folder.glob("weights/*")}
+    )
     inputs, targets = (map(from_numpy, np.load(folder / f)) for f in ("inputs.npy", "targets.npy"))
     return time_steps(step, list(zip(inputs, targets, strict=True)))
 
@@ -106,7 +75,7 @@ def time_steps(step: Callable[[Any, Any], Any], batches: list[tuple[Any, Any]]) 
         start = time.perf_counter()
         for x, y in islice(upcoming, calls):
             loss = step(x, y)
-        loss.item()  # JAX and a GPU run ahead of Python until a value is read.
+        loss.item()  # JAX runs ahead of Python until a value is read.
         return time.perf_counter() - start
 
     return Case(time_calls, losses, warm_up)

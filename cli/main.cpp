@@ -217,13 +217,7 @@ void run_command(int argc, char** argv, const Launch& launch) {
       {add_run(app, run_options), [&] { run(run_options, common); }},
       {add_inspect(app, inspect_options), [&] { inspect(inspect_options, common); }},
       {add_bench(app, bench_options), [&] { bench(bench_options, common); }}};
-  for (const auto& [command, action] : commands) {
-    add_common(*command, common);
-    if (command->get_name() == "inspect") continue;
-    command->add_option("--device", common.device, "Where to compute (default: cpu)")
-        ->type_name("NAME")
-        ->check(CLI::IsMember({"cpu", "cuda"}));
-  }
+  for (const auto& [command, action] : commands) add_common(*command, common);
   app.footer(R"(Examples:
   tensel train flowers.csv --target species --out flowers.onnx
   tensel predict flowers.onnx new.csv

@@ -1,5 +1,5 @@
 // Trains a small GPT on the bytes of any text file, then writes text of its own.
-// Usage: char_gpt FILE [--steps N] [--device cuda]
+// Usage: char_gpt FILE [--steps N]
 
 #include <tensel/tensel.h>
 
@@ -22,14 +22,13 @@ constexpr int64_t kBatchSize = 16;
 /// The keys and values of the last kContext tokens, in a ring. Its shape never changes, so one plan
 /// decodes every token. Rotary positions are relative, so the text can be of any length.
 struct Cache {
-  ts::Device device;
-  Tensor keys = ts::zeros({1, kHeads, kContext, kWidth / kHeads}, device);
+  Tensor keys = ts::zeros({1, kHeads, kContext, kWidth / kHeads});
   Tensor values = ts::zeros_like(keys);
 
   Tensor attend(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& position) const {
     ts::index_copy_(keys, 2, position % kContext, k);
     ts::index_copy_(values, 2, position % kContext, v);
-    const Tensor filled = ts::arange(kContext, device).unsqueeze(0) <= position;
+    const Tensor filled = ts::arange(kContext).unsqueeze(0) <= position;
     return ts::scaled_dot_product_attention(q, keys, values, {.attn_mask = filled});
   }
 };
@@ -80,12 +79,11 @@ struct Gpt : nn::Module {
 void train(const Gpt& gpt, const Tensor& tokens, int64_t steps) {
   ts::optim::AdamW adam(gpt.parameters(), {.lr = 2e-3, .betas = {0.9, 0.99}, .weight_decay = 0.1});
   ts::optim::lr_scheduler::CosineAnnealingLR schedule(adam, steps);
-  const ts::Device device = tokens.device();
   const auto step = ts::compile([&] {
-    const Tensor starts = ts::randint(0, tokens.numel() - kContext, {kBatchSize, 1}, device);
-    const Tensor windows = ts::index(tokens, {starts + ts::arange(kContext + 1, device)});
+    const Tensor starts = ts::randint(0, tokens.numel() - kContext, {kBatchSize, 1});
+    const Tensor windows = ts::index(tokens, {starts + ts::arange(kContext + 1)});
     adam.zero_grad();
-    const Tensor logits = gpt(windows.slice(1, 0, -1), ts::arange(kContext, device));
+    const Tensor logits = gpt(windows.slice(1, 0, -1), ts::arange(kContext));
     Tensor loss = ts::cross_entropy(logits.flatten(0, 1), windows.slice(1, 1).flatten());
     loss.backward();
     nn::clip_grad_norm_(gpt.parameters(), 1);
@@ -96,16 +94,14 @@ void train(const Gpt& gpt, const Tensor& tokens, int64_t steps) {
   for (Progress progress(steps); !progress.done();) progress.advance(step());
 }
 
-void sample(const Gpt& gpt, int64_t first_token, const std::string& alphabet, ts::Device device) {
+void sample(const Gpt& gpt, int64_t first_token, const std::string& alphabet) {
   const ts::NoGrad no_grad;
-  std::vector<Cache> caches;
-  for (int64_t i = 0; i < kBlocks; ++i) caches.push_back({device});
-  const Tensor position = ts::zeros({1}, {ts::int64, device});
-  const Tensor token = ts::full({1, 1}, first_token, device);
+  const Cache caches[kBlocks];
+  const Tensor position = ts::zeros({1}, ts::int64);
+  const Tensor token = ts::full({1, 1}, first_token);
   const auto decode = ts::compile([&] {
     constexpr double kTemperature = 0.8;
-    token.copy_(
-        ts::multinomial(ts::softmax(gpt(token, position, caches.data())[0] / kTemperature), 1));
+    token.copy_(ts::multinomial(ts::softmax(gpt(token, position, caches)[0] / kTemperature), 1));
     position.add_(1);
   });
   for (int i = 0; i < 400; ++i) {
@@ -131,9 +127,8 @@ void run(const Arguments& arguments) {
   }
 
   const Gpt gpt(std::ssize(alphabet));
-  gpt.to(arguments.device);
-  train(gpt, ts::tensor(tokens, {ts::int64, arguments.device}), arguments.steps);
-  sample(gpt, tokens[0], alphabet, arguments.device);
+  train(gpt, ts::tensor(tokens, ts::int64), arguments.steps);
+  sample(gpt, tokens[0], alphabet);
 }
 
 int main(int argc, char** argv) { return run_example(argc, argv, {"", 1000}, run); }

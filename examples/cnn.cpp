@@ -1,5 +1,5 @@
 // Trains a network of two convolutions on Fashion-MNIST.
-// Usage: cnn [FOLDER] [--steps N] [--device cuda]
+// Usage: cnn [FOLDER] [--steps N]
 
 #include <tensel/tensel.h>
 
@@ -10,8 +10,8 @@ namespace nn = tensel::nn;
 namespace lr_scheduler = tensel::optim::lr_scheduler;
 
 void run(const Arguments& arguments) {
-  const auto train = fashion::load(arguments.path, "train", arguments.device);
-  const auto test = fashion::load(arguments.path, "t10k", arguments.device);
+  const auto train = fashion::load(arguments.path, "train");
+  const auto test = fashion::load(arguments.path, "t10k");
 
   nn::Sequential net{nn::Conv2d(1, 32, 3, {.padding = 1}),
                      nn::ReLU(),
@@ -24,7 +24,6 @@ void run(const Arguments& arguments) {
                      nn::ReLU(),
                      nn::Dropout(0.25),
                      nn::Linear(128, 10)};
-  net.to(arguments.device);
   ts::optim::AdamW adam(net.parameters(), {.lr = 3e-3, .weight_decay = 0.05});
   const int64_t warm_up = arguments.steps / 10 + 1;
   lr_scheduler::SequentialLR schedule(

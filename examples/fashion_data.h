@@ -25,10 +25,10 @@ struct Split {
 };
 
 /// `name` is "train" or "t10k".
-inline Split load(const std::string& folder, const std::string& name, ts::Device device) {
+inline Split load(const std::string& folder, const std::string& name) {
   const std::string stem = folder + '/' + name;
-  Split split{ts::idx::load(stem + "-images-idx3-ubyte.gz").to(device),
-              ts::idx::load(stem + "-labels-idx1-ubyte.gz").to(ts::int64).to(device)};
+  Split split{ts::idx::load(stem + "-images-idx3-ubyte.gz"),
+              ts::idx::load(stem + "-labels-idx1-ubyte.gz").to(ts::int64)};
   if (split.labels.numel() == 0) throw std::invalid_argument(stem + " has no images");
   return split;
 }

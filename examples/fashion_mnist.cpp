@@ -1,6 +1,6 @@
 // Trains a 784-256-128-10 network on Fashion-MNIST, with each step as one compiled plan, and
 // saves it as an ONNX file beside the program.
-// Usage: fashion_mnist [FOLDER] [--steps N] [--device cuda]
+// Usage: fashion_mnist [FOLDER] [--steps N]
 
 #include <tensel/tensel.h>
 
@@ -10,12 +10,11 @@ namespace ts = tensel;
 namespace nn = tensel::nn;
 
 void run(const Arguments& arguments) {
-  const auto train = fashion::load(arguments.path, "train", arguments.device);
-  const auto test = fashion::load(arguments.path, "t10k", arguments.device);
+  const auto train = fashion::load(arguments.path, "train");
+  const auto test = fashion::load(arguments.path, "t10k");
 
   nn::Sequential net{nn::Flatten(),        nn::Linear(784, 256), nn::ReLU(),
                      nn::Linear(256, 128), nn::ReLU(),           nn::Linear(128, 10)};
-  net.to(arguments.device);
   ts::optim::Adam adam(net.parameters(), {.lr = 1e-3});
   ts::optim::lr_scheduler::CosineAnnealingLR schedule(adam, arguments.steps);
 
@@ -35,7 +34,6 @@ void run(const Arguments& arguments) {
   const auto images = fashion::pixels(test.images.slice(0, 0, 100));
   ts::onnx::save(net, {images.slice(0, 0, 1)}, path, {.dynamic_axes = {{"input", 0, "batch"}}});
   const auto loaded = ts::onnx::load(path);
-  loaded.to(arguments.device);
   if (!((loaded(images) - net(images)).abs().max().item<double>() <= 1e-3)) {
     throw std::runtime_error(path + " disagrees with the network");
   }

@@ -1,6 +1,6 @@
 // Fine-tunes an ONNX classifier from [N, 1, 28, 28] to 10 logits on Fashion-MNIST, and saves it as
 // tuned.onnx. With no model, it first writes an untrained one.
-// Usage: fine_tune_onnx [MODEL] [--steps N] [--device cuda]
+// Usage: fine_tune_onnx [MODEL] [--steps N]
 
 #include <tensel/tensel.h>
 
@@ -17,12 +17,11 @@ std::string write_untrained_model() {
 }
 
 void run(const Arguments& arguments) {
-  const auto train = fashion::load(fashion::kFolder, "train", arguments.device);
-  const auto test = fashion::load(fashion::kFolder, "t10k", arguments.device);
+  const auto train = fashion::load(fashion::kFolder, "train");
+  const auto test = fashion::load(fashion::kFolder, "t10k");
 
   const auto model =
       ts::onnx::load(arguments.path.empty() ? write_untrained_model() : arguments.path);
-  model.to(arguments.device);
   fashion::print_accuracy(model, test);
 
   ts::optim::Adam adam(model.parameters(), {.lr = 1e-3});
@@ -36,9 +35,7 @@ void run(const Arguments& arguments) {
   fashion::train(train, arguments.steps, step);
 
   model.save("tuned.onnx");
-  const auto tuned = ts::onnx::load("tuned.onnx");
-  tuned.to(arguments.device);
-  fashion::print_accuracy(tuned, test);
+  fashion::print_accuracy(ts::onnx::load("tuned.onnx"), test);
 }
 
 int main(int argc, char** argv) {

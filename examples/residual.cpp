@@ -1,5 +1,5 @@
 // A module of one's own: a 784-16-16-10 network with a residual connection, trained by plain SGD.
-// Usage: residual [FOLDER] [--steps N] [--device cuda]
+// Usage: residual [FOLDER] [--steps N]
 
 #include <tensel/tensel.h>
 
@@ -20,11 +20,10 @@ struct ResidualNet : nn::Module {
 };
 
 void run(const Arguments& arguments) {
-  const auto train = fashion::load(arguments.path, "train", arguments.device);
-  const auto test = fashion::load(arguments.path, "t10k", arguments.device);
+  const auto train = fashion::load(arguments.path, "train");
+  const auto test = fashion::load(arguments.path, "t10k");
 
   ResidualNet net;
-  net.to(arguments.device);
   ts::optim::SGD sgd(net.parameters(), {.lr = 0.02});
 
   const auto step = ts::compile([&](const ts::Tensor& images, const ts::Tensor& labels) {

@@ -12,12 +12,11 @@
 #include <string>
 #include <string_view>
 
-/// `PROGRAM [PATH] [--steps N] [--device NAME]`.
+/// `PROGRAM [PATH] [--steps N]`.
 struct Arguments {
   std::string path;
   int64_t steps;
   std::string program = {};
-  tensel::Device device = {};
 };
 
 /// Calls `body` with the command line laid over `arguments`, and reports any error.
@@ -33,11 +32,8 @@ inline int run_example(int argc, char** argv, Arguments arguments, void (*body)(
           throw std::invalid_argument("--steps takes a positive integer, got " +
                                       std::string(count));
         }
-      } else if (word == "--device" && i + 1 < argc) {
-        arguments.device = tensel::Device(std::string_view(argv[++i]));
       } else if (word.starts_with('-')) {
-        throw std::invalid_argument(std::string("usage: ") + argv[0] +
-                                    " [PATH] [--steps N] [--device cpu|cuda]");
+        throw std::invalid_argument(std::string("usage: ") + argv[0] + " [PATH] [--steps N]");
       } else {
         arguments.path = word;
       }

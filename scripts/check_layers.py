@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 LAYERS = {
     "core": "allocator cancel device dims dtype error export function_ref runtime scalar",
     "primitives": "",
-    "backends": "cuda",
+    "backends": "",
     "ops": "grad_mode tensor tracing",
     "autodiff": "",
     "compiler": "compile",
@@ -69,7 +69,7 @@ def main() -> None:
     problems = [
         problem
         for path in sorted(paths)
-        if path.suffix in (".h", ".cuh", ".cpp")
+        if path.suffix in (".h", ".cpp")
         for problem in violations(path)
     ]
     if problems:

@@ -12,7 +12,7 @@ namespace {
 /// Returns a function that runs the model in the fastest way that its inputs allow, and waits.
 std::function<void()> bind_call(const onnx::Model& model, const onnx::NamedValues& inputs) {
   const auto wait_for = [](const Tensor& output) {
-    if (output.defined()) output.device().synchronize();
+    if (output.defined() && output.device() != Device()) output.to(Device());
   };
   std::vector<Tensor> in_order;
   for (const onnx::ValueInfo& input : model.inputs()) {
@@ -51,7 +51,7 @@ std::vector<double> time_calls(const std::function<void()>& call, double seconds
 }  // namespace
 
 void bench(const BenchOptions& options, const CommonOptions& common) {
-  const Device device(common.device);
+  const Device device;
   const Stopwatch loading;
   const onnx::Model model = onnx::load(options.call.model);
   model.to(device);

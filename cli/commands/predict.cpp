@@ -59,7 +59,7 @@ class PredictionWriter {
 }  // namespace
 
 void predict(const PredictOptions& options, const CommonOptions& common) {
-  const Device device(common.device);
+  const Device device;
   if (!options.out.empty()) require_output(options.out, {options.model, options.data});
   const onnx::Model model = onnx::load(options.model);
   const std::optional<Schema> schema = find_schema(model.metadata(), options.model);

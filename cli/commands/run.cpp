@@ -35,7 +35,7 @@ std::string file_name(std::string name, std::set<std::string>& taken) {
 }  // namespace
 
 void run(const RunOptions& options, const CommonOptions& common) {
-  const Device device(common.device);
+  const Device device;
   const onnx::Model model = onnx::load(options.call.model);
   model.to(device);
   const std::vector<onnx::Value> results =

@@ -90,7 +90,7 @@ void train(const TrainOptions& options, const CommonOptions& common) {
   const Launch launch = find_launch();
   const Ranks ranks = launch.size > 1 ? join_ranks(launch) : Ranks();
   if (common.threads) set_num_threads(*common.threads);
-  const Device device(common.device);
+  const Device device;
   const std::string checkpoint = options.out + ".checkpoint";
   if (ranks.rank == 0) require_outputs(options, checkpoint);
   if (ranks.size > 1 && options.data.path == "-")

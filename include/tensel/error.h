@@ -42,12 +42,6 @@ class TENSEL_API MemoryError : public Error {
   using Error::Error;
 };
 
-/// A device that is missing, or whose driver reports a failure.
-class TENSEL_API DeviceError : public Error {
- public:
-  using Error::Error;
-};
-
 /// A gradient that cannot be computed rightly.
 class TENSEL_API GradientError : public Error {
  public:

@@ -4,7 +4,6 @@
 #include "tensel/autodiff.h"
 #include "tensel/cancel.h"
 #include "tensel/compile.h"
-#include "tensel/cuda.h"
 #include "tensel/data/batches.h"
 #include "tensel/formats.h"
 #include "tensel/nn.h"

@@ -82,7 +82,7 @@ class TENSEL_API Tensor {
   }
   /// Writes `numel()` elements of `dtype` to `destination`, in row-major order.
   void copy_to_host(void* destination, DType dtype) const;
-  /// The address of the first element; the others lie at `strides()`. For the CPU alone.
+  /// The address of the first element; the others lie at `strides()`.
   const void* const_data_ptr() const;
   /// The same for writing. Tensel cannot see such writes, so from this call on it keeps no packed
   /// copy of this memory, and autodiff does not notice if a saved value is changed through it.

@@ -35,7 +35,7 @@ class ReleasedGil {
 };
 
 /// A new contiguous tensor from a number, an array, a tensor or nested sequences of them.
-Tensor tensor_from_data(nb::handle data, OptionalDType dtype = {}, OptionalDevice device = {});
+Tensor tensor_from_data(nb::handle data, OptionalDType dtype = {});
 /// Shares the memory of an object that has DLPack or the buffer protocol, or of a DLPack capsule.
 Tensor import_array(nb::handle array);
 /// The same, but copies a NumPy array whose memory a tensor cannot describe.
@@ -56,16 +56,12 @@ Tensor draw(const OptionalGenerator& generator, FunctionRef<Tensor()> sample);
 inline Tensor as_leaf(const Tensor& tensor, bool requires_grad) {
   return requires_grad ? tensor.requires_grad_() : tensor;
 }
-inline TensorOptions options_for(OptionalDType dtype, OptionalDevice device = {}) {
-  TensorOptions options;
-  options.dtype = dtype;
-  options.device = device;
-  return options;
+inline TensorOptions options_for(OptionalDType dtype) {
+  return dtype ? TensorOptions(*dtype) : TensorOptions();
 }
-/// Applies a `dtype` and a `device` argument.
-inline Tensor converted(const Tensor& tensor, OptionalDType dtype, OptionalDevice device = {}) {
-  const Tensor moved = device ? tensor.to(*device) : tensor;
-  return dtype ? moved.to(*dtype) : moved;
+/// Applies a `dtype` argument.
+inline Tensor converted(const Tensor& tensor, OptionalDType dtype) {
+  return dtype ? tensor.to(*dtype) : tensor;
 }
 
 /// The keywords that end the signature of every factory.

@@ -54,7 +54,6 @@ void find_known_objects() {
   known.numpy_scalar_type = find("numpy", "number");
   known.numpy_bool_type = find("numpy", "bool_");
   known.cpu = known.device_type("cpu").release();
-  known.cuda = known.device_type("cuda").release();
   const nb::handle dtypes = find("tensel._types", "DTYPES");
   for (size_t i = 0; i < std::size(known.dtypes); ++i) {
     const std::string name(to_string(static_cast<DType>(i)));
@@ -193,9 +192,10 @@ DType to_dtype(nb::handle object) {
   return *dtype;
 }
 
-Device to_device(nb::handle object) {
-  return to_str(
-      nb::object(is_str(object) ? known.device_type(object) : nb::borrow(object)).attr("type"));
+Cpu to_cpu(nb::handle object) {
+  // Only the CPU can be constructed, so this is the check.
+  if (is_str(object)) known.device_type(object);
+  return {};
 }
 
 std::string to_str(nb::handle object) {

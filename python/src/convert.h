@@ -24,7 +24,6 @@ struct KnownObjects {
   nb::handle numpy_scalar_type;
   nb::handle numpy_bool_type;
   nb::handle cpu;
-  nb::handle cuda;
   nb::handle dtypes[static_cast<size_t>(float64) + 1];
 };
 extern KnownObjects known;
@@ -46,6 +45,8 @@ struct OptionalTensor : Tensor {};
 struct OptionalTensors : std::vector<Tensor> {};
 /// One dimension, several, or None for all.
 struct Axes : IntList {};
+/// A `device` argument, which must name the CPU or be None.
+struct Cpu {};
 struct Callable : nb::handle {};
 /// A tensor or a number, held for as long as a TensorOrScalar borrows it.
 struct Operand {
@@ -98,7 +99,7 @@ std::vector<int64_t> to_ints(nb::handle object);
 std::vector<double> to_reals(nb::handle object);
 OptionalTensors to_tensors(nb::handle object);
 DType to_dtype(nb::handle object);
-Device to_device(nb::handle object);
+Cpu to_cpu(nb::handle object);
 std::string to_str(nb::handle object);
 std::vector<std::string> to_names(nb::handle names);
 inline Callable to_callable(nb::handle object) { return {object}; }
@@ -158,7 +159,7 @@ TENSEL_CONVERSION(std::vector<double>, to_reals, "_float | Sequence[_float]", is
 TENSEL_CONVERSION(std::vector<Tensor>, to_tensors, "Sequence[Tensor]", is_tensors);
 TENSEL_CONVERSION(OptionalTensors, to_tensors, "Sequence[Tensor | None]", is_optional_tensors);
 TENSEL_CONVERSION(DType, to_dtype, "_dtype", is_dtype);
-TENSEL_CONVERSION(Device, to_device, "_device | str", is_device);
+TENSEL_CONVERSION(Cpu, to_cpu, "_device | str", is_device, true);
 TENSEL_CONVERSION(std::string, to_str, "str", is_str);
 TENSEL_CONVERSION(Callable, to_callable, "Callable[..., Any]", is_callable);
 
@@ -184,7 +185,6 @@ T& to_bound(nb::handle object) {
 }
 
 using OptionalDType = std::optional<DType>;
-using OptionalDevice = std::optional<Device>;
 using OptionalInt = std::optional<int64_t>;
 using OptionalReal = std::optional<double>;
 

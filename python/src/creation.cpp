@@ -27,11 +27,11 @@ class NestedReader {
  public:
   explicit NestedReader(nb::handle data) { read(data, 0); }
 
-  Tensor to_tensor(OptionalDType requested, Device device) const {
+  Tensor to_tensor(OptionalDType requested) const {
     const DType dtype = requested.value_or(dtype_.value_or(float32));
-    if (!is_integer(dtype)) return copy_as<double>({dtype, device});
+    if (!is_integer(dtype)) return copy_as<double>(dtype);
     check_range(dtype);
-    return dtype == uint64 ? copy_as<uint64_t>({dtype, device}) : copy_as<int64_t>({dtype, device});
+    return dtype == uint64 ? copy_as<uint64_t>(dtype) : copy_as<int64_t>(dtype);
   }
 
  private:
@@ -110,10 +110,10 @@ class NestedReader {
   }
 
   template <class T>
-  Tensor copy_as(const TensorOptions& options) const {
+  Tensor copy_as(DType dtype) const {
     std::vector<T> values(values_.size());
     std::ranges::transform(values_, values.begin(), &Scalar::to<T>);
-    return tensor(values, shape_, options);
+    return tensor(values, shape_, dtype);
   }
 
   Shape shape_;
@@ -122,101 +122,91 @@ class NestedReader {
   std::vector<Scalar> values_;
 };
 
-TensorOptions options_like(const Tensor& x, OptionalDType dtype, OptionalDevice device) {
-  return {dtype.value_or(x.dtype()), device.value_or(x.device())};
+template <Tensor (*make)(const Shape&, const TensorOptions&)>
+Tensor sized(const Shape& shape, OptionalDType dtype, Cpu, bool requires_grad) {
+  return as_leaf(make(shape, options_for(dtype)), requires_grad);
 }
 
 template <Tensor (*make)(const Shape&, const TensorOptions&)>
-Tensor sized(const Shape& shape, OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-  return as_leaf(make(shape, options_for(dtype, device)), requires_grad);
-}
-
-template <Tensor (*make)(const Shape&, const TensorOptions&)>
-Tensor sized_as(const Tensor& x, const Shape& shape, OptionalDType dtype, OptionalDevice device,
-                bool requires_grad) {
-  return as_leaf(make(shape, options_like(x, dtype, device)), requires_grad);
+Tensor sized_as(const Tensor& x, const Shape& shape, OptionalDType dtype, Cpu, bool requires_grad) {
+  return as_leaf(make(shape, dtype.value_or(x.dtype())), requires_grad);
 }
 
 template <Tensor (*make)(const Tensor&, const TensorOptions&)>
-Tensor like(const Tensor& x, OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-  return as_leaf(make(x, options_for(dtype, device)), requires_grad);
+Tensor like(const Tensor& x, OptionalDType dtype, Cpu, bool requires_grad) {
+  return as_leaf(make(x, options_for(dtype)), requires_grad);
 }
 
-Tensor as_tensor(nb::handle data, OptionalDType dtype, OptionalDevice device) {
+Tensor as_tensor(nb::handle data, OptionalDType dtype, Cpu) {
   const Tensor view = view_of(data);
-  return view.defined() ? converted(view, dtype, device) : tensor_from_data(data, dtype, device);
+  return view.defined() ? converted(view, dtype) : tensor_from_data(data, dtype);
 }
 
 }  // namespace
 
-Tensor tensor_from_data(nb::handle data, OptionalDType dtype, OptionalDevice device) {
+Tensor tensor_from_data(nb::handle data, OptionalDType dtype) {
   const Tensor view = view_of(data);
-  if (!view.defined()) return NestedReader(data).to_tensor(dtype, device.value_or(Device()));
-  return empty(view.shape(), options_like(view, dtype, device)).copy_(view.detach());
+  if (!view.defined()) return NestedReader(data).to_tensor(dtype);
+  return empty(view.shape(), dtype.value_or(view.dtype())).copy_(view.detach());
 }
 
 void bind_creation() {
-  define(kFunction,
-         {
-             {"tensor(data, *, " TENSEL_FACTORY_KEYWORDS,
-              [](nb::handle data, OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-                return as_leaf(tensor_from_data(data, dtype, device), requires_grad);
-              },
-              "Copies a number, an array or nested sequences. Python floats give float32."},
-             {"as_tensor|asarray(data, dtype=None, device=None)", as_tensor,
-              "Like `tensor`, but shares the memory of a tensor or array where it can."},
-             {"is_tensor(obj) -> TypeGuard[Tensor]", is_tensor, "Whether `obj` is a Tensor."},
-             {"empty(*size, " TENSEL_FACTORY_KEYWORDS, sized<empty>, "Unspecified values."},
-             {"zeros(*size, " TENSEL_FACTORY_KEYWORDS, sized<zeros>, "A tensor of zeros."},
-             {"ones(*size, " TENSEL_FACTORY_KEYWORDS, sized<ones>, "A tensor of ones."},
-             {"full(size, fill_value, *, " TENSEL_FACTORY_KEYWORDS,
-              [](const Shape& shape, Scalar value, OptionalDType dtype, OptionalDevice device,
-                 bool requires_grad) {
-                return as_leaf(full(shape, value, options_for(dtype, device)), requires_grad);
-              },
-              "A tensor filled with one value, by default bool, int64 or float32 by its kind."},
-             {"empty_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<empty_like>,
-              "Unspecified values in the shape and dtype of `input`."},
-             {"zeros_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<zeros_like>,
-              "Zeros in the shape and dtype of `input`."},
-             {"ones_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<ones_like>,
-              "Ones in the shape and dtype of `input`."},
-             {"full_like(input, fill_value, *, " TENSEL_FACTORY_KEYWORDS,
-              [](const Tensor& x, Scalar value, OptionalDType dtype, OptionalDevice device,
-                 bool requires_grad) {
-                return as_leaf(full_like(x, value, options_for(dtype, device)), requires_grad);
-              },
-              "One value in the shape and dtype of `input`."},
-             {"arange(end, *, " TENSEL_FACTORY_KEYWORDS,
-              [](Scalar end, OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-                return as_leaf(arange(end, options_for(dtype, device)), requires_grad);
-              },
-              "From 0 up to, and not including, `end`."},
-             {"arange(start, end, step=1, *, " TENSEL_FACTORY_KEYWORDS,
-              [](Scalar start, Scalar end, Scalar step, OptionalDType dtype, OptionalDevice device,
-                 bool requires_grad) {
-                return as_leaf(arange(start, end, step, options_for(dtype, device)), requires_grad);
-              },
-              "From `start` up to, and not including, `end`. Integers give int64."},
-             {"linspace(start, end, steps, *, " TENSEL_FACTORY_KEYWORDS,
-              [](double start, double end, int64_t steps, OptionalDType dtype,
-                 OptionalDevice device, bool requires_grad) {
-                return as_leaf(linspace(start, end, steps, options_for(dtype, device)),
-                               requires_grad);
-              },
-              "`steps` evenly spaced values from `start` to `end`."},
-             {"eye(n, m=None, *, " TENSEL_FACTORY_KEYWORDS,
-              [](int64_t rows, OptionalInt columns, OptionalDType dtype, OptionalDevice device,
-                 bool requires_grad) {
-                return as_leaf(eye(rows, columns.value_or(rows), options_for(dtype, device)),
-                               requires_grad);
-              },
-              "A matrix with ones on its diagonal."},
-             {"promote_types(type1, type2) -> _dtype", promote_types,
-              "The dtype of an operation on tensors of both."},
-             {"result_type(tensor1, tensor2) -> _dtype", result_type,
-              "The dtype that an operation on both computes in."},
-         });
+  define(
+      kFunction,
+      {
+          {"tensor(data, *, " TENSEL_FACTORY_KEYWORDS,
+           [](nb::handle data, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(tensor_from_data(data, dtype), requires_grad);
+           },
+           "Copies a number, an array or nested sequences. Python floats give float32."},
+          {"as_tensor|asarray(data, dtype=None, device=None)", as_tensor,
+           "Like `tensor`, but shares the memory of a tensor or array where it can."},
+          {"is_tensor(obj) -> TypeGuard[Tensor]", is_tensor, "Whether `obj` is a Tensor."},
+          {"empty(*size, " TENSEL_FACTORY_KEYWORDS, sized<empty>, "Unspecified values."},
+          {"zeros(*size, " TENSEL_FACTORY_KEYWORDS, sized<zeros>, "A tensor of zeros."},
+          {"ones(*size, " TENSEL_FACTORY_KEYWORDS, sized<ones>, "A tensor of ones."},
+          {"full(size, fill_value, *, " TENSEL_FACTORY_KEYWORDS,
+           [](const Shape& shape, Scalar value, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(full(shape, value, options_for(dtype)), requires_grad);
+           },
+           "A tensor filled with one value, by default bool, int64 or float32 by its kind."},
+          {"empty_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<empty_like>,
+           "Unspecified values in the shape and dtype of `input`."},
+          {"zeros_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<zeros_like>,
+           "Zeros in the shape and dtype of `input`."},
+          {"ones_like(input, *, " TENSEL_FACTORY_KEYWORDS, like<ones_like>,
+           "Ones in the shape and dtype of `input`."},
+          {"full_like(input, fill_value, *, " TENSEL_FACTORY_KEYWORDS,
+           [](const Tensor& x, Scalar value, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(full_like(x, value, options_for(dtype)), requires_grad);
+           },
+           "One value in the shape and dtype of `input`."},
+          {"arange(end, *, " TENSEL_FACTORY_KEYWORDS,
+           [](Scalar end, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(arange(end, options_for(dtype)), requires_grad);
+           },
+           "From 0 up to, and not including, `end`."},
+          {"arange(start, end, step=1, *, " TENSEL_FACTORY_KEYWORDS,
+           [](Scalar start, Scalar end, Scalar step, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(arange(start, end, step, options_for(dtype)), requires_grad);
+           },
+           "From `start` up to, and not including, `end`. Integers give int64."},
+          {"linspace(start, end, steps, *, " TENSEL_FACTORY_KEYWORDS,
+           [](double start, double end, int64_t steps, OptionalDType dtype, Cpu,
+              bool requires_grad) {
+             return as_leaf(linspace(start, end, steps, options_for(dtype)), requires_grad);
+           },
+           "`steps` evenly spaced values from `start` to `end`."},
+          {"eye(n, m=None, *, " TENSEL_FACTORY_KEYWORDS,
+           [](int64_t rows, OptionalInt columns, OptionalDType dtype, Cpu, bool requires_grad) {
+             return as_leaf(eye(rows, columns.value_or(rows), options_for(dtype)), requires_grad);
+           },
+           "A matrix with ones on its diagonal."},
+          {"promote_types(type1, type2) -> _dtype", promote_types,
+           "The dtype of an operation on tensors of both."},
+          {"result_type(tensor1, tensor2) -> _dtype", result_type,
+           "The dtype that an operation on both computes in."},
+      });
   define(kMethod,
          {
              {"new_empty(input, *size, " TENSEL_FACTORY_KEYWORDS, sized_as<empty>,
@@ -226,17 +216,14 @@ void bind_creation() {
              {"new_ones(input, *size, " TENSEL_FACTORY_KEYWORDS, sized_as<ones>,
               "Ones of this tensor's dtype."},
              {"new_full(input, size, fill_value, *, " TENSEL_FACTORY_KEYWORDS,
-              [](const Tensor& x, const Shape& shape, Scalar value, OptionalDType dtype,
-                 OptionalDevice device, bool requires_grad) {
-                return as_leaf(full(shape, value, options_like(x, dtype, device)), requires_grad);
+              [](const Tensor& x, const Shape& shape, Scalar value, OptionalDType dtype, Cpu,
+                 bool requires_grad) {
+                return as_leaf(full(shape, value, dtype.value_or(x.dtype())), requires_grad);
               },
               "One value, of this tensor's dtype."},
              {"new_tensor(input, data, *, " TENSEL_FACTORY_KEYWORDS,
-              [](const Tensor& x, nb::handle data, OptionalDType dtype, OptionalDevice device,
-                 bool requires_grad) {
-                return as_leaf(
-                    tensor_from_data(data, dtype.value_or(x.dtype()), device.value_or(x.device())),
-                    requires_grad);
+              [](const Tensor& x, nb::handle data, OptionalDType dtype, Cpu, bool requires_grad) {
+                return as_leaf(tensor_from_data(data, dtype.value_or(x.dtype())), requires_grad);
               },
               "A copy of `data` of this tensor's dtype."},
          });

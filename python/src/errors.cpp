@@ -13,7 +13,6 @@ const char* python_class_of(const Error& error) {
   if (dynamic_cast<const TypeError*>(&error) != nullptr) return "TypeError";
   if (dynamic_cast<const ValueError*>(&error) != nullptr) return "ValueError";
   if (dynamic_cast<const MemoryError*>(&error) != nullptr) return "MemoryError";
-  if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
   if (dynamic_cast<const GradientError*>(&error) != nullptr) return "GradientError";
   if (dynamic_cast<const TraceError*>(&error) != nullptr) return "TraceError";
   if (dynamic_cast<const FileError*>(&error) != nullptr) return "FileError";

@@ -69,8 +69,6 @@ nb::object export_as(const Tensor& x, void* data) {
 
 /// An object with DLPack and the buffer protocol on the memory of `x`.
 nb::object export_array(const Tensor& x, const char* operation) {
-  if (x.device() != Device())
-    throw TypeError(std::string(operation) + ": the tensor is on the GPU; call cpu() on it first");
   if (x.requires_grad()) {
     throw GradientError(std::string(operation) +
                         ": the tensor requires a gradient; call detach() on it first");
@@ -82,7 +80,7 @@ nb::object export_array(const Tensor& x, const char* operation) {
 nb::object to_numpy(const Tensor& x, bool force) {
   if (x.dtype() == bfloat16) throw TypeError("numpy: NumPy has no bfloat16; call float() first");
   return nb::module_::import_("numpy").attr("asarray")(
-      export_array(force ? x.detach().to(Device()) : x, "numpy"));
+      export_array(force ? x.detach() : x, "numpy"));
 }
 
 nb::object to_array(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {
@@ -157,8 +155,7 @@ void bind_exchange() {
       kMethod,
       {
           {"numpy(input, *, force=False) -> NDArray[Any]", to_numpy,
-           "A NumPy array on the tensor's memory. `force` detaches it and moves it to the CPU "
-           "first."},
+           "A NumPy array on the tensor's memory. `force` detaches the tensor first."},
           {"__array__(input, dtype=None, copy=None) -> NDArray[Any]", to_array},
           {"__dlpack__(input, *, stream=None, max_version=None, dl_device=None, copy=None) -> Any",
            to_capsule},

@@ -42,8 +42,6 @@ void bind_module(nb::module_& module) {
              return nb::make_tuple(to_list(keys.missing_keys), to_list(keys.unexpected_keys));
            }},
           {"train(self, mode) -> None", [](const Module& self, bool mode) { self.train(mode); }},
-          {"move(self, device) -> None",
-           [](const Module& self, Device device) { self.to(device); }},
           {"to(self, dtype) -> None", [](const Module& self, DType dtype) { self.to(dtype); }},
           {"settings(self) -> str", [](const Module& self) { return self.settings(); }},
       });

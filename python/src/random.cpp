@@ -10,25 +10,22 @@ namespace {
 #define TENSEL_RANDOM_KEYWORDS "generator=None, " TENSEL_FACTORY_KEYWORDS
 
 template <Tensor (*sample)(const Shape&, const TensorOptions&)>
-Tensor drawn(const Shape& shape, const OptionalGenerator& generator, OptionalDType dtype,
-             OptionalDevice device, bool requires_grad) {
-  return as_leaf(draw(generator, [&] { return sample(shape, options_for(dtype, device)); }),
-                 requires_grad);
+Tensor drawn(const Shape& shape, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
+             bool requires_grad) {
+  return as_leaf(draw(generator, [&] { return sample(shape, options_for(dtype)); }), requires_grad);
 }
 
 template <Tensor (*sample)(const Tensor&, const TensorOptions&)>
-Tensor drawn_like(const Tensor& x, const OptionalGenerator& generator, OptionalDType dtype,
-                  OptionalDevice device, bool requires_grad) {
-  return as_leaf(draw(generator, [&] { return sample(x, options_for(dtype, device)); }),
-                 requires_grad);
+Tensor drawn_like(const Tensor& x, const OptionalGenerator& generator, OptionalDType dtype, Cpu,
+                  bool requires_grad) {
+  return as_leaf(draw(generator, [&] { return sample(x, options_for(dtype)); }), requires_grad);
 }
 
 Tensor random_integers(int64_t low, int64_t high, const Shape& shape,
-                       const OptionalGenerator& generator, OptionalDType dtype,
-                       OptionalDevice device, bool requires_grad) {
-  return as_leaf(
-      draw(generator, [&] { return randint(low, high, shape, options_for(dtype, device)); }),
-      requires_grad);
+                       const OptionalGenerator& generator, OptionalDType dtype, Cpu,
+                       bool requires_grad) {
+  return as_leaf(draw(generator, [&] { return randint(low, high, shape, options_for(dtype)); }),
+                 requires_grad);
 }
 
 Tensor normal(const Operand& mean, const Operand& deviation, const OptionalGenerator& generator) {
@@ -109,20 +106,19 @@ void bind_random(nb::module_& module) {
            "Uniform integers in [low, high)."},
           {"randint(high, size, *, " TENSEL_RANDOM_KEYWORDS,
            [](int64_t high, const Shape& shape, const OptionalGenerator& generator,
-              OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-             return random_integers(0, high, shape, generator, dtype, device, requires_grad);
+              OptionalDType dtype, Cpu cpu, bool requires_grad) {
+             return random_integers(0, high, shape, generator, dtype, cpu, requires_grad);
            },
            "Uniform integers in [0, high)."},
           {"randperm(n, *, generator=None, dtype=None, device=None)",
-           [](int64_t n, const OptionalGenerator& generator, OptionalDType dtype,
-              OptionalDevice device) {
-             return converted(draw(generator, [&] { return randperm(n); }), dtype, device);
+           [](int64_t n, const OptionalGenerator& generator, OptionalDType dtype, Cpu) {
+             return converted(draw(generator, [&] { return randperm(n); }), dtype);
            },
            "A random order of 0 to n - 1."},
           {"normal(mean, std, size, *, " TENSEL_RANDOM_KEYWORDS,
            [](double mean, double deviation, const Shape& shape, const OptionalGenerator& generator,
-              OptionalDType dtype, OptionalDevice device, bool requires_grad) {
-             const Tensor x = empty(shape, options_for(dtype, device));
+              OptionalDType dtype, Cpu, bool requires_grad) {
+             const Tensor x = empty(shape, options_for(dtype));
              return as_leaf(draw(generator, [&] { return x.normal_(mean, deviation); }),
                             requires_grad);
            },
@@ -159,15 +155,14 @@ void bind_random(nb::module_& module) {
            "Fills the tensor with normal values."},
           {"bernoulli_(input, p=0.5, *, generator=None)",
            [](const Tensor& x, const Operand& p, const OptionalGenerator& generator) {
-             const Tensor chances =
-                 p.tensor.defined() ? p.tensor : full({}, p.scalar, {float32, x.device()});
+             const Tensor chances = p.tensor.defined() ? p.tensor : full({}, p.scalar, float32);
              return x.copy_(draw(generator, [&] { return bernoulli(chances.expand(x.shape())); }));
            },
            "Sets each element to 1 with probability `p`, and otherwise to 0."},
           {"random_(input, from_, to=None, *, generator=None)",
            [](const Tensor& x, int64_t first, OptionalInt end, const OptionalGenerator& generator) {
              return x.copy_(draw(generator, [&] {
-               return randint(end ? first : 0, end.value_or(first), x.shape(), options_of(x));
+               return randint(end ? first : 0, end.value_or(first), x.shape(), x.dtype());
              }));
            },
            "Fills the tensor with integers in [from_, to), or with one bound in [0, from_)."},

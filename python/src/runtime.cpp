@@ -1,6 +1,5 @@
 #include <tensel/allocator.h>
 #include <tensel/cancel.h>
-#include <tensel/cuda.h>
 #include <tensel/runtime.h>
 #include <tensel/tracing.h>
 
@@ -55,22 +54,11 @@ ReleasedGil::~ReleasedGil() { take_gil_back(state_); }
 
 void bind_runtime() {
   set_long_work_hooks({release_gil, take_gil_back});
-  define(kInternal,
-         {{"version() -> str", [] { return std::string(version()); }},
-          {"cuda_is_available() -> _bool", cuda::is_available},
-          {"cuda_empty_cache() -> None", cuda::empty_cache},
-          {"allow_tf32() -> _bool", cuda::allow_tf32},
-          {"set_allow_tf32(allows) -> None", cuda::set_allow_tf32},
-          {"describe_device(device) -> str", [](Device device) { return device.description(); }},
-          {"synchronize(device) -> None",
-           [](Device device) {
-             const ReleasedGil released;
-             device.synchronize();
-           }},
-          {"enable_interrupts(check) -> None", [](nb::handle check) {
-             check_scopes = check.inc_ref();
-             set_interrupt_hook(check_interrupts);
-           }}});
+  define(kInternal, {{"version() -> str", [] { return std::string(version()); }},
+                     {"enable_interrupts(check) -> None", [](nb::handle check) {
+                        check_scopes = check.inc_ref();
+                        set_interrupt_hook(check_interrupts);
+                      }}});
   define(kFunction,
          {
              {"get_num_threads() -> _int", get_num_threads,

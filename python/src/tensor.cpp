@@ -60,8 +60,8 @@ Tensor as_dtype(const Tensor& x) {
   return x.to(kDType);
 }
 
-Tensor convert(const Tensor& x, OptionalDType dtype, OptionalDevice device, bool copy) {
-  const Tensor result = converted(x, dtype, device);
+Tensor convert(const Tensor& x, OptionalDType dtype, bool copy) {
+  const Tensor result = converted(x, dtype);
   return copy && result.is_same(x) ? x.clone() : result;
 }
 
@@ -117,13 +117,9 @@ constexpr Property kProperties[] = {
      "The size of each dimension."},
     {"dtype", "_dtype", [](const Tensor& x) { return to_python(x.dtype()); },
      "The type of the elements."},
-    {"device", "_device",
-     [](const Tensor& x) { return nb::borrow(x.device() == Device() ? known.cpu : known.cuda); },
-     "Where the elements lie."},
-    {"is_cpu", "_bool", [](const Tensor& x) { return to_python(x.device() == Device()); },
-     "Whether it is on the CPU."},
-    {"is_cuda", "_bool", [](const Tensor& x) { return to_python(x.device() != Device()); },
-     "Whether it is on the GPU."},
+    {"device", "_device", [](const Tensor&) { return nb::borrow(known.cpu); }, "The CPU."},
+    {"is_cpu", "_bool", [](const Tensor&) { return to_python(true); }, "True."},
+    {"is_cuda", "_bool", [](const Tensor&) { return to_python(false); }, "False."},
     {"ndim", "_int", [](const Tensor& x) { return to_python(x.dim()); },
      "The number of dimensions."},
     {"itemsize", "_int", [](const Tensor& x) { return to_python(element_size(x.dtype())); },
@@ -221,32 +217,27 @@ void define_conversions() {
       kMethod,
       {
           {"to(input, dtype, non_blocking=False, copy=False)",
-           [](const Tensor& x, DType dtype, bool, bool copy) {
-             return convert(x, dtype, {}, copy);
-           },
+           [](const Tensor& x, DType dtype, bool, bool copy) { return convert(x, dtype, copy); },
            "Converts to `dtype`. Returns the tensor itself if it fits and `copy` is false."},
           {"to(input, device=None, dtype=None, non_blocking=False, copy=False)",
-           [](const Tensor& x, OptionalDevice device, OptionalDType dtype, bool, bool copy) {
-             return convert(x, dtype, device, copy);
+           [](const Tensor& x, Cpu, OptionalDType dtype, bool, bool copy) {
+             return convert(x, dtype, copy);
            },
-           "The same with a device. `non_blocking` changes nothing."},
+           "The same with a device. Copies on the CPU always finish before they return."},
           {"to(input, other, non_blocking=False, copy=False)",
            [](const Tensor& x, const Tensor& other, bool, bool copy) {
-             return convert(x, other.dtype(), other.device(), copy);
+             return convert(x, other.dtype(), copy);
            },
-           "Converts to the dtype and device of `other`."},
+           "Converts to the dtype of `other`."},
           {"type(input, dtype)",
            [](const Tensor& x, nb::handle type) {
              return x.to(to_dtype(nb::getattr(type, "dtype", type)));
            },
            "Converts to a dtype, or to that of `LongTensor` or its kin."},
           {"type_as(input, other)",
-           [](const Tensor& x, const Tensor& other) {
-             return converted(x, other.dtype(), other.device());
-           },
-           "Converts to the dtype and device of `other`."},
-          {"cpu(input)", [](const Tensor& x) { return x.to(Device()); }, "`to('cpu')`."},
-          {"cuda(input)", [](const Tensor& x) { return x.to("cuda"); }, "`to('cuda')`."},
+           [](const Tensor& x, const Tensor& other) { return x.to(other.dtype()); },
+           "Converts to the dtype of `other`."},
+          {"cpu(input)", identity, "The tensor itself."},
           {"contiguous(input)", [](const Tensor& x) { return x.contiguous(); },
            "The tensor itself if it is contiguous, or else a copy that is."},
           {"bool(input)", as_dtype<bool_>, "Converts to bool."},

@@ -1,4 +1,4 @@
-"""Tensel trains and runs neural networks, under PyTorch's names.
+"""Tensel trains and runs neural networks on the CPU, under PyTorch's names.
 
 `import tensel as torch` runs ordinary model and training source, and `tensel.compile` turns a
 whole training step into one fused plan.

@@ -79,15 +79,15 @@ def load(
 ) -> Any:
     """Reads what `save` wrote, or the tensors of any other safetensors file.
 
-    The tensors are put on `map_location`, by default the CPU.
     With `mmap` the tensors are mapped, not copied, and the file must not be rewritten in place
     while they live. No code is ever run, whatever `weights_only` says.
     """
     import json
 
-    device = _types.device(map_location or "cpu")
+    _types.device(map_location or "cpu")
     tensors, metadata = _read(f)
-    tensors = {name: tensor.to(device, copy=not mmap) for name, tensor in tensors.items()}
+    if not mmap:
+        tensors = {name: tensor.clone() for name, tensor in tensors.items()}
     if _STRUCTURE not in metadata:
         return tensors
     try:

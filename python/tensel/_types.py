@@ -56,27 +56,18 @@ float64 = double = dtype("float64", 8)
 
 
 class device:
-    """Where a tensor lies. It is "cpu", or "cuda" for the first visible GPU."""
+    """Where a tensor lies. The only device is "cpu"."""
 
-    __slots__ = ("_type",)
+    __slots__ = ()
+    type = "cpu"
+    index = None
 
     def __init__(self, type: str | device) -> None:
-        self._type = str(type).removesuffix(":0")
-        if self._type not in ("cpu", "cuda"):
-            raise errors.ValueError(f"device: the name must be 'cpu' or 'cuda', got {type!r}")
-
-    @property
-    def type(self) -> str:
-        """The name."""
-        return self._type
-
-    @property
-    def index(self) -> builtins.int | None:
-        """0 for the GPU, and None for the CPU."""
-        return None if self._type == "cpu" else 0
+        if not isinstance(type, device) and type not in ("cpu", "cpu:0"):
+            raise errors.ValueError(f"device: the only device is 'cpu', got {type!r}")
 
     def __eq__(self, other: object) -> builtins.bool:
-        return isinstance(other, device) and other.type == self.type
+        return isinstance(other, device)
 
     def __hash__(self) -> builtins.int:
         return hash(self.type)

@@ -31,10 +31,6 @@ class MemoryError(Error, builtins.MemoryError):
     """A tensor's memory could not be allocated."""
 
 
-class DeviceError(Error):
-    """A device that is missing, or whose driver reports a failure."""
-
-
 class GradientError(Error):
     """A gradient that cannot be computed rightly."""
 

@@ -17,8 +17,9 @@ def load_with_metadata(filename: Path) -> tuple[dict[str, Tensor], dict[str, str
 
 
 def load_file(filename: Path, device: _types.device | str = "cpu") -> dict[str, Tensor]:
-    """The tensors of `load_with_metadata`, on `device`."""
-    return {name: x.to(device) for name, x in load_with_metadata(filename)[0].items()}
+    """The tensors of `load_with_metadata`."""
+    _types.device(device)
+    return load_with_metadata(filename)[0]
 
 
 def save_file(

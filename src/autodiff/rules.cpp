@@ -3,7 +3,6 @@
 #include <array>
 
 #include "autodiff/sweep.h"
-#include "backends/backend.h"
 #include "core/check.h"
 #include "ops/apply.h"
 #include "ops/decompositions.h"
@@ -18,15 +17,6 @@
 
 namespace tensel {
 namespace {
-
-bool tiles_its_input(const prim::Window& window) {
-  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
-    if (window.stride[axis] != window.kernel[axis] || window.dilation[axis] != 1 ||
-        window.before[axis] != 0 || window.output[axis] * window.kernel[axis] != window.input[axis])
-      return false;
-  }
-  return 2 * window.kernel.size() + 2 <= kMaxRank;
-}
 
 using prim::Fold;
 
@@ -266,30 +256,7 @@ struct Rules {
     step.give(1, [&] { return call(prim::Conv{p.window, p.groups}, {step.input(0), g()}); });
   }
 
-  /// Where windows tile the image, each pixel can ask its window whether it won. That is
-  /// elementwise, so it fuses, and an accelerator needs no atomic additions.
-  Tensor gradient_of_tiles(const prim::Window& window) const {
-    Shape tiled;
-    for (size_t axis = 0; axis < window.kernel.size(); ++axis)
-      tiled.append({window.output[axis], window.kernel[axis]});
-    const auto by_window = [&](const Tensor& pooled) {
-      Tensor x = pooled.permute(channels_last_order(pooled.shape().size()));
-      for (size_t axis = 0; axis < window.kernel.size(); ++axis)
-        x = x.unsqueeze(2 * static_cast<int64_t>(axis) + 2);
-      return x;
-    };
-    tiled.push_back(1);
-    const Tensor pixels = arange(tiled.product(), {int32, g().device()}).reshape(tiled);
-    const Tensor shares = where(by_window(step.output(1)) == pixels, by_window(g()), 0.0);
-    const Dims order = channels_last_order(input_shape().size());
-    Shape image;
-    for (const int64_t axis : order) image.push_back(input_shape()[axis]);
-    return shares.reshape(image).permute(inverse_permutation(order));
-  }
-
   void operator()(const prim::MaxPool& p) const {
-    if (backend_of(g()).is_accelerator() && tiles_its_input(p.window))
-      return give(gradient_of_tiles(p.window));
     const Shape& shape = input_shape();
     const Tensor zeros = zeros_of({shape[0], shape[1], p.window.input.product()}, g());
     give(scatter_add(zeros, 2, step.output(1).flatten(2), g().flatten(2)).reshape(shape));

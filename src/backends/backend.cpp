@@ -3,8 +3,13 @@
 #include <algorithm>
 
 #include "primitives/shape_rules.h"
+#include "tensel/device.h"
 
 namespace tensel {
+
+Device::Device() : backend_(&cpu_backend()) {}
+
+std::string_view Device::name() const { return backend_->name(); }
 
 double operand_bytes(const KernelRequest& request) {
   double bytes = 0;

@@ -4,9 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "primitives/primitive.h"
 #include "tensel/allocator.h"
@@ -63,28 +61,12 @@ struct KernelRequest {
   uint32_t stable_inputs = 0;
 };
 
-struct ReplayStep {
-  const Kernel* kernel;
-  /// The addresses of the operands may change between runs.
-  Launch launch;
-  /// The earlier steps that it must wait for.
-  std::span<const size_t> after;
-};
-
-/// The steps of a plan, recorded so that one call starts them all.
-class Replay {
- public:
-  virtual ~Replay() = default;
-  virtual void run() = 0;
-};
-
 /// All that Tensel needs of a device.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string_view name() const = 0;
-  virtual std::string description() const { return std::string(name()); }
   virtual std::shared_ptr<Allocator> allocator() const = 0;
 
   virtual void upload(const void* host, std::byte* device, size_t bytes) const = 0;
@@ -97,19 +79,9 @@ class Backend {
   /// decomposed, a Fused is not formed, and anything else is an error for the user.
   virtual bool supports(const Primitive& primitive, std::span<const Layout> inputs) const = 0;
   virtual std::unique_ptr<Kernel> prepare(const KernelRequest& request) const = 0;
-
-  /// True if kernels run apart from the host, so that reading a value means waiting, and several
-  /// can run at once. Such a backend makes replays, and lasts as long as the process.
-  virtual bool is_accelerator() const { return false; }
-  /// The steps outlive the replay.
-  virtual std::unique_ptr<Replay> make_replay(std::span<const ReplayStep> /*steps*/) const {
-    return nullptr;
-  }
 };
 
 Backend& cpu_backend();
-/// Defined in builds with TENSEL_CUDA. Throws a DeviceError if there is no GPU to use.
-Backend& cuda_backend();
 
 /// A rough single-thread time for deciding what counts as long work.
 double expected_nanoseconds(const KernelRequest& request);

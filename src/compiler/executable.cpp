@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 
-#include "compiler/dependencies.h"
 #include "compiler/passes/passes.h"
 #include "compiler/profiler.h"
 #include "core/float_mode.h"
@@ -50,13 +49,6 @@ size_t count_cancellable_steps(const Graph& graph) {
   return count;
 }
 
-/// Each step after the one before, which is right even if external buffers overlap.
-std::vector<std::vector<size_t>> chain(size_t steps) {
-  std::vector<std::vector<size_t>> dependencies(steps);
-  for (size_t index = 1; index < steps; ++index) dependencies[index] = {index - 1};
-  return dependencies;
-}
-
 }  // namespace
 
 Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
@@ -69,13 +61,12 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     if (optimizes && graph_.buffers[id].is_stable && graph_.is(id, Buffer::Kind::External))
       weights_.push_back(id);
   }
-  const bool is_accelerated = graph_.backend->is_accelerator();
-  std::vector<size_t> scratch_bytes;
+  memory_ = plan_memory(graph_);
   for (const Node& node : graph_.nodes) {
     const std::vector<Layout> inputs = layouts_of(node.inputs);
     const std::vector<Layout> outputs = layouts_of(node.outputs);
     KernelRequest request{node.primitive, inputs, outputs};
-    Step step{nullptr, {}, inputs.size(), is_accelerated ? pointer_count_ : 0, {}};
+    Step step{nullptr, {}, inputs.size(), {}};
     for (const Access& input : node.inputs) {
       if (optimizes && graph_.buffers[input.buffer].is_stable)
         request.stable_inputs |= 1U << step.operands.size();
@@ -86,29 +77,27 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     step.kernel = graph_.backend->prepare(request);
     step.packing = step.kernel->packing();
 
-    scratch_bytes.push_back(round_up(step.kernel->scratch_bytes(), Allocator::kAlignment));
-    pointer_count_ = std::max(pointer_count_, step.first_pointer + step.operands.size());
+    scratch_bytes_ =
+        std::max(scratch_bytes_, round_up(step.kernel->scratch_bytes(), Allocator::kAlignment));
+    most_operands_ = std::max(most_operands_, step.operands.size());
     nanoseconds_ += expected_nanoseconds(request);
     steps_.push_back(std::move(step));
   }
-  memory_ = plan_memory(graph_, scratch_bytes);
-  if (is_accelerated)
-    dependencies_ =
-        optimizes ? find_dependencies(graph_, memory_, first_step_) : chain(steps_.size());
   constexpr double kLongEnoughToCancel = 1e6;
   if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
 }
 
 Executable::Workspace::Workspace(const Executable& executable)
-    : arena_(executable.graph_.backend->allocator(), executable.memory_.bytes),
+    : arena_(executable.graph_.backend->allocator(),
+             executable.scratch_bytes_ + executable.memory_.bytes),
       bases_(executable.graph_.buffers.size()),
       storages_(bases_.size()),
-      pointers_(executable.pointer_count_),
+      pointers_(executable.most_operands_),
       packed_(executable.steps_.size()) {
   for (BufferId id = 0; id < std::ssize(bases_); ++id) {
     const Buffer& buffer = executable.graph_.buffers[id];
     if (buffer.kind == Buffer::Kind::Temporary)
-      bases_[id] = arena_.data() + executable.memory_.offsets[id];
+      bases_[id] = arena_.data() + executable.scratch_bytes_ + executable.memory_.offsets[id];
     if (buffer.constant != nullptr) bind(id, *buffer.constant);
   }
   for (const Node& node : std::span(executable.graph_.nodes).first(executable.first_step_)) {
@@ -144,33 +133,17 @@ void Executable::refresh_weights(Workspace& workspace) const {
   workspace.weights_version_ = version;
 }
 
-Launch Executable::launch_of(size_t index, Workspace& workspace) const {
+void Executable::run_step(size_t index, Workspace& workspace) const {
+  if (index < cancellable_steps_) throw_if_cancelled();
   const Step& step = steps_[index];
-  std::byte** pointers = workspace.pointers_.data() + step.first_pointer;
+  std::byte** pointers = workspace.pointers_.data();
   const size_t count = step.operands.size();
   for (size_t i = 0; i < count; ++i)
     pointers[i] = workspace.bases_[step.operands[i].buffer] + step.operands[i].offset;
   if (step.packing) pointers[step.packing->input] = workspace.packed_[index]->memory.data();
-  return {{pointers, step.input_count},
-          {pointers + step.input_count, count - step.input_count},
-          workspace.arena_.data() + memory_.scratch[index].begin};
-}
-
-void Executable::run_step(size_t index, Workspace& workspace) const {
-  if (index < cancellable_steps_) throw_if_cancelled();
-  steps_[index].kernel->run(launch_of(index, workspace));
-}
-
-void Executable::replay_steps(Workspace& workspace) const {
-  throw_if_cancelled();
-  workspace.replay_steps_.resize(dependencies_.size());
-  for (size_t i = 0; i < dependencies_.size(); ++i) {
-    workspace.replay_steps_[i] = {steps_[first_step_ + i].kernel.get(),
-                                  launch_of(first_step_ + i, workspace), dependencies_[i]};
-  }
-  if (workspace.replay_ == nullptr)
-    workspace.replay_ = graph_.backend->make_replay(workspace.replay_steps_);
-  workspace.replay_->run();
+  step.kernel->run({{pointers, step.input_count},
+                    {pointers + step.input_count, count - step.input_count},
+                    workspace.arena_.data()});
 }
 
 void Executable::run(Workspace& workspace, const RandomUse& random) const {
@@ -195,8 +168,6 @@ void Executable::run(Workspace& workspace, const RandomUse& random) const {
 void Executable::run_steps(Workspace& workspace) const {
   Timings* timings = timings_for(*this);
   if (timings == nullptr) {
-    if (!dependencies_.empty() && std::exchange(workspace.has_run_, true))
-      return replay_steps(workspace);
     for (size_t index = first_step_; index < steps_.size(); ++index) run_step(index, workspace);
     return;
   }

@@ -18,7 +18,7 @@ namespace {
 bool same_buffer(const Buffer& a, const Buffer& b) {
   return a.kind == b.kind && a.bytes == b.bytes &&
          (a.constant == nullptr || a.bytes == 0 ||
-          std::memcmp(host_content(*a.constant), host_content(*b.constant), a.bytes) == 0);
+          std::memcmp(a.constant->data, b.constant->data, a.bytes) == 0);
 }
 
 bool same_node(const Node& a, const Node& b) {
@@ -29,20 +29,18 @@ bool same_node(const Node& a, const Node& b) {
 class ExecutableCache {
  public:
   std::shared_ptr<const Executable> get(Graph graph) {
-    if (!is_worth_keeping(graph) || !is_comparable(graph))
-      return std::make_shared<Executable>(std::move(graph), true);
-    uint64_t hash = kernel_epoch() ^ reinterpret_cast<uintptr_t>(graph.backend);
+    if (!is_worth_keeping(graph)) return std::make_shared<Executable>(std::move(graph), true);
+    uint64_t hash = kernel_epoch();
     for (const Node& node : graph.nodes) mix_hash(hash, node);
     for (const Buffer& buffer : graph.buffers) {
       mix_hash(hash, static_cast<uint64_t>(buffer.kind));
       for (size_t i = 0; buffer.constant != nullptr && i < buffer.bytes; ++i)
-        mix_hash(hash, static_cast<uint64_t>(host_content(*buffer.constant)[i]));
+        mix_hash(hash, static_cast<uint64_t>(buffer.constant->data[i]));
     }
     {
       const std::lock_guard lock(cache_lock(this));
       const auto found = entries_.find(hash);
       if (found != entries_.end() && found->second.epoch == kernel_epoch() &&
-          found->second.graph.backend == graph.backend &&
           std::ranges::equal(found->second.graph.buffers, graph.buffers, same_buffer) &&
           std::ranges::equal(found->second.graph.nodes, graph.nodes, same_node)) {
         return found->second.executable;
@@ -70,16 +68,9 @@ class ExecutableCache {
     std::shared_ptr<const Executable> executable;
   };
 
-  static bool is_comparable(const Graph& graph) {
-    return std::ranges::all_of(graph.buffers, [](const Buffer& buffer) {
-      return buffer.constant == nullptr || buffer.bytes == 0 ||
-             host_content(*buffer.constant) != nullptr;
-    });
-  }
-
-  /// The cache holds no user's function or backend, and not much memory.
+  /// The cache holds neither a user's function nor much memory.
   static bool is_worth_keeping(const Graph& graph) {
-    return (graph.backend == &cpu_backend() || graph.backend->is_accelerator()) &&
+    return graph.backend == &cpu_backend() &&
            std::ranges::none_of(graph.nodes,
                                 [](const Node& node) { return calls_user(node.primitive); }) &&
            std::ranges::none_of(graph.buffers, [](const Buffer& buffer) {

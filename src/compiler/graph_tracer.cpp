@@ -1,7 +1,6 @@
 #include "compiler/graph_tracer.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backends/backend.h"
 #include "core/check.h"
@@ -58,11 +57,7 @@ BufferId GraphTracer::add_constant(const std::shared_ptr<Storage>& storage) {
   uint64_t bits = 0;
   if (storage->bytes > sizeof(bits) || storage->bytes == 0)
     return known_[storage.get()] = add(constant);
-  if (const std::byte* content = host_content(*storage)) {
-    std::memcpy(&bits, content, storage->bytes);
-  } else {
-    storage->backend->download(storage->data, &bits, storage->bytes);
-  }
+  storage->backend->download(storage->data, &bits, storage->bytes);
   const auto found = numbers_.find({storage->bytes, bits});
   if (found != numbers_.end()) return found->second;
   return numbers_[{storage->bytes, bits}] = add(constant);

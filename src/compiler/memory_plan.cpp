@@ -1,12 +1,11 @@
 #include "compiler/memory_plan.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
 
-#include "backends/backend.h"
+#include "tensel/allocator.h"
 
 namespace tensel {
 namespace {
@@ -87,32 +86,23 @@ bool can_overwrite(const Node& node, size_t input, size_t output) {
 class Planner {
  public:
   explicit Planner(const Graph& graph)
-      : graph_(graph),
-        runs_side_by_side_(graph.backend != nullptr && graph.backend->is_accelerator()),
-        last_use_(graph.buffers.size()),
-        is_placed_(graph.buffers.size()) {
+      : graph_(graph), last_use_(graph.buffers.size()), is_placed_(graph.buffers.size()) {
     plan_.offsets.resize(graph.buffers.size());
     for (const Node& node : graph.nodes)
       for_each_temporary(node, [&](BufferId buffer) { last_use_[buffer] = &node; });
   }
 
-  MemoryPlan run(std::span<const size_t> scratch_bytes) {
-    // Kernels that run in turn share one scratch, which so stays in the cache.
-    if (!runs_side_by_side_ && !scratch_bytes.empty())
-      plan_.shared_scratch = std::ranges::max(scratch_bytes);
-    arena_.take(plan_.shared_scratch);
+  MemoryPlan run() {
     for (const Node& node : graph_.nodes) {
-      end_waits();
       for (const Access& input : node.inputs) place(input.buffer);
       std::vector<BufferId> taken_over;
       for (size_t output = 0; output < node.outputs.size(); ++output) {
         if (!take_over(node, output, taken_over)) place(node.outputs[output].buffer);
       }
-      place_scratch(scratch_bytes[plan_.scratch.size()]);
       for (const BufferId buffer : taken_over) is_placed_[buffer] = false;
       for_each_temporary(node, [&](BufferId buffer) {
         if (last_use_[buffer] != &node || !is_placed_[buffer]) return;
-        release(plan_.offsets[buffer], footprint(graph_.buffers[buffer]));
+        arena_.give_back(plan_.offsets[buffer], footprint(graph_.buffers[buffer]));
         is_placed_[buffer] = false;
       });
     }
@@ -121,35 +111,6 @@ class Planner {
   }
 
  private:
-  /// A place that is free, and the number of nodes that were placed when it became so.
-  struct Waiting {
-    size_t offset;
-    size_t bytes;
-    size_t since;
-  };
-
-  /// Kernels on anything larger fill the device by themselves.
-  bool must_wait(size_t bytes) const { return runs_side_by_side_ && bytes <= size_t{32} << 20; }
-
-  void release(size_t offset, size_t bytes) {
-    if (!must_wait(bytes)) return arena_.give_back(offset, bytes);
-    waiting_.push_back({offset, bytes, plan_.scratch.size()});
-  }
-
-  void end_waits() {
-    constexpr size_t kNodesToWait = 12;
-    for (; !waiting_.empty() && waiting_[0].since + kNodesToWait <= plan_.scratch.size();
-         waiting_.pop_front())
-      arena_.give_back(waiting_[0].offset, waiting_[0].bytes);
-  }
-
-  void place_scratch(size_t bytes) {
-    const bool is_own = runs_side_by_side_ && bytes > 0;
-    const size_t offset = is_own ? arena_.take(bytes) : 0;
-    plan_.scratch.push_back({static_cast<int64_t>(offset), static_cast<int64_t>(offset + bytes)});
-    if (is_own) release(offset, bytes);
-  }
-
   bool needs_place(BufferId buffer) const {
     return graph_.is(buffer, Buffer::Kind::Temporary) && !is_placed_[buffer];
   }
@@ -170,9 +131,7 @@ class Planner {
 
   bool take_over(const Node& node, size_t output, std::vector<BufferId>& taken_over) {
     const BufferId to = node.outputs[output].buffer;
-    if (!needs_place(to) || !graph_.covers(node.outputs[output]) ||
-        must_wait(graph_.buffers[to].bytes))
-      return false;
+    if (!needs_place(to) || !graph_.covers(node.outputs[output])) return false;
     for (size_t input = 0; input < node.inputs.size(); ++input) {
       const BufferId from = node.inputs[input].buffer;
       const bool is_free = last_use_[from] == &node && std::ranges::count(taken_over, from) == 0 &&
@@ -189,8 +148,6 @@ class Planner {
   }
 
   const Graph& graph_;
-  bool runs_side_by_side_;
-  std::deque<Waiting> waiting_;
   std::vector<const Node*> last_use_;
   std::vector<bool> is_placed_;
   Arena arena_;
@@ -199,8 +156,6 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph, std::span<const size_t> scratch_bytes) {
-  return Planner(graph).run(scratch_bytes);
-}
+MemoryPlan plan_memory(const Graph& graph) { return Planner(graph).run(); }
 
 }  // namespace tensel

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "core/memory.h"
 
@@ -30,8 +29,6 @@ struct Storage {
   bool is_read_only = false;
   /// A literal that no user can reach: plans may fold it.
   bool is_constant = false;
-  /// The content of a small constant on an accelerator, so that reading it needs no wait.
-  std::vector<std::byte> host_copy;
 
   /// The trace whose plan will compute this memory, and its buffer there.
   const Tracer* tracer = nullptr;

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "core/check.h"
-#include "ops/tensor_impl.h"
 #include "tensel/autodiff.h"
 #include "tensel/tracing.h"
 
@@ -90,8 +89,8 @@ std::function<void()> prepare_copy(const StateDict& destination, const StateDict
   for (const auto& [name, target] : destination) {
     Tensor value = source.at(name).detach();
     // As when two weights are swapped.
-    if (tracing || overwritten.contains(impl_of(value).data())) value = value.clone();
-    if (!tracing) overwritten.insert(impl_of(target).data());
+    if (tracing || overwritten.contains(value.const_data_ptr())) value = value.clone();
+    if (!tracing) overwritten.insert(target.const_data_ptr());
     copies.emplace_back(target, std::move(value));
   }
   return [copies = std::move(copies)] {

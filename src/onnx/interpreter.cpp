@@ -70,25 +70,6 @@ std::forward_list<Value> bound_inputs(const Step& step, std::span<const Value*> 
   return copies;
 }
 
-/// Constants, shapes and what follows from them are on the CPU until a step computes with them and
-/// a tensor on another device. Points such inputs to copies there.
-void join_on_device(const Step& step, std::span<const Value*> inputs,
-                    std::forward_list<Value>& copies) {
-  const auto computed_with = [&](size_t i) {
-    const bool counts = step.role(i) != Role::Metadata && step.role(i) != Role::Host;
-    return counts ? std::get_if<Tensor>(inputs[i]) : nullptr;
-  };
-  Device device;
-  for (size_t i = 0; i < inputs.size() && device == Device(); ++i) {
-    if (const Tensor* tensor = computed_with(i)) device = tensor->device();
-  }
-  for (size_t i = 0; i < inputs.size() && device != Device(); ++i) {
-    const Tensor* tensor = computed_with(i);
-    if (tensor != nullptr && tensor->device() != device)
-      inputs[i] = &copies.emplace_front(known_on(device, *tensor));
-  }
-}
-
 }  // namespace
 
 std::span<Tensor> tensors_of(Value& value) {
@@ -109,14 +90,6 @@ void mark_constant(const Value& value) {
 }
 
 bool is_constant(const Tensor& tensor) { return impl_of(tensor).storage->is_constant; }
-
-Tensor known_on(Device device, const Tensor& tensor) {
-  if (!is_constant(tensor) || tensor.device() == device) return tensor.to(device);
-  const Untraced untraced;
-  Tensor moved = tensor.to(device);
-  mark_constant(moved);
-  return moved;
-}
 
 void naming_the_node(FunctionRef<void()> compiled, FunctionRef<void()> node_by_node) {
   try {
@@ -196,8 +169,7 @@ void Interpreter::run(const Step& step) {
   Context context(*step.node, step.opset, inputs, outputs);
   try {
     throw_if_cancelled();
-    std::forward_list<Value> copies = bound_inputs(step, inputs);
-    join_on_device(step, inputs, copies);
+    const std::forward_list<Value> copies = bound_inputs(step, inputs);
     if (is_tracing() && is_foldable(step, context)) {
       const Untraced untraced;
       evaluate(step, context);

@@ -17,9 +17,6 @@ std::span<Tensor> tensors_of(Value& value);
 void mark_constant(const Value& value);
 bool is_constant(const Tensor& tensor);
 
-/// The tensor on that device, where a constant stays one, even under a trace.
-Tensor known_on(Device device, const Tensor& tensor);
-
 /// Calls `compiled`. A kernel that refuses an index or a divisor does not know its node, so the
 /// same work is then done `node_by_node`, whose error does.
 void naming_the_node(FunctionRef<void()> compiled, FunctionRef<void()> node_by_node);

@@ -65,22 +65,6 @@ Arguments by_name(const Source& source, const NamedValues& inputs) {
   return arguments;
 }
 
-/// That of the inputs and the weights.
-Device common_device(const Model& model, const Program& program, std::span<const Value> arguments) {
-  std::optional<Device> device;
-  const auto weight = std::ranges::find(program.slots, SlotInfo::Kind::Parameter, &SlotInfo::kind);
-  if (weight != program.slots.end()) device = model.get_parameter(weight->name).device();
-  for (const Value& argument : arguments) {
-    for (const Tensor& tensor : tensors_of(argument)) {
-      if (!device) device = tensor.device();
-      require<ValueError>(tensor.device() == *device,
-                          "onnx: the model and its inputs must be on one device, got {} and {}",
-                          device->name(), tensor.device().name());
-    }
-  }
-  return device.value_or(Device());
-}
-
 std::vector<Value> interpret(const Model& model, const Source& source, Arguments arguments,
                              bool uses_plans) {
   const size_t required = source.inputs.size();
@@ -90,7 +74,6 @@ std::vector<Value> interpret(const Model& model, const Source& source, Arguments
         arguments.values[i]);
   }
   const Program& program = source.prepared(arguments.overridden).program;
-  const Device device = common_device(model, program, arguments.values);
   std::vector<Value> results =
       Interpreter(program, model, uses_plans).call(program.main, std::move(arguments.values));
   for (size_t i = 0; i < results.size(); ++i) {
@@ -98,7 +81,6 @@ std::vector<Value> interpret(const Model& model, const Source& source, Arguments
                         "onnx: the graph gives no value for its output '{}'",
                         source.outputs[i].name);
     for (Tensor& tensor : tensors_of(results[i])) {
-      tensor = known_on(device, tensor);
       if (is_constant(tensor)) tensor = tensor.clone();
     }
   }

@@ -81,10 +81,7 @@ Tensor full_like(const Tensor& like, Scalar value, const TensorOptions& options)
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
   const DType natural = promote({start, end, step, 0});
   const bool is_exact = natural == int64;
-  const prim::Iota iota{count_steps(start, end, step, is_exact)};
-  Backend& backend = backend_for(options);
-  Tensor values =
-      backend.is_accelerator() ? call(iota, literal(0, int64, backend)) : tensel::apply(iota, {});
+  Tensor values = tensel::apply(prim::Iota{count_steps(start, end, step, is_exact)}, {});
   if (!is_exact) values = values.to(float64);
   if (start.to<double>() != 0 || step.to<double>() != 1) values = addcmul(start, values, step);
   return values.to(options.dtype.value_or(natural)).to(options.device.value_or(Device()));
@@ -96,17 +93,12 @@ Tensor copy_from_host(const void* values, size_t count, DType dtype, const Shape
   require<ShapeError>(static_cast<size_t>(numel) == count,
                       "tensor: shape {} needs {} values, got {}", shape, numel, count);
   Backend& backend = backend_for(options);
-  const Layout layout = contiguous_layout(dtype, shape);
-  const size_t bytes = count * element_size(dtype);
-  Tensor result;
-  if (is_tracing()) {
-    // A plan makes its own copy on each call, which the function is free to change.
-    result = make_tensor(layout, constant_storage(backend, values, bytes)).clone();
-  } else {
-    result = allocate_tensor(layout, backend);
-    if (count > 0) backend.upload(values, impl_of(result).data(), bytes);
-  }
-  return result.to(options.dtype.value_or(dtype));
+  const std::shared_ptr<Storage> storage = allocate_storage(backend, count * element_size(dtype));
+  if (count > 0) backend.upload(values, storage->data, storage->bytes);
+  // A plan makes its own copy on each call, which the function is free to change.
+  storage->is_constant = is_tracing();
+  const Tensor result = make_tensor(contiguous_layout(dtype, shape), storage);
+  return (is_tracing() ? result.clone() : result).to(options.dtype.value_or(dtype));
 }
 
 Tensor from_blob(void* data, const Shape& shape, DType dtype, const BlobOptions& options) {

@@ -177,12 +177,12 @@ const Tensor& Tensor::div_(const TensorOrScalar& other) const {
 
 const Tensor& Tensor::uniform_(double low, double high) const {
   require<ValueError>(low <= high, "uniform_: low must not exceed high, got {} and {}", low, high);
-  return copy_(addcmul(low, rand_like(*this), high - low));
+  return copy_(addcmul(low, rand(shape(), dtype()), high - low));
 }
 
 const Tensor& Tensor::normal_(double mean, double std) const {
   require<ValueError>(std >= 0, "normal_: std must not be negative, got {}", std);
-  return copy_(addcmul(mean, randn_like(*this), std));
+  return copy_(addcmul(mean, randn(shape(), dtype()), std));
 }
 
 }  // namespace tensel

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <utility>
 
-#include "backends/backend.h"
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
@@ -60,9 +59,8 @@ DType floating_dtype(std::string_view operation, const TensorOptions& options) {
   return dtype;
 }
 
-Tensor draw(const prim::Random& random, const TensorOptions& options = {}) {
-  const Device device = options.device.value_or(Device());
-  return call(random, next_random_key(device.backend().is_accelerator() ? device : Device()));
+Tensor uniform(const Shape& shape, DType dtype) {
+  return call(prim::Random{shape, dtype}, next_random_key());
 }
 
 Tensor place(const Tensor& values, DType dtype, const TensorOptions& options) {
@@ -138,7 +136,7 @@ void set_rng_state(const Tensor& state) {
 
 Tensor rand(const Shape& shape, const TensorOptions& options) {
   const DType dtype = floating_dtype("rand", options);
-  Tensor values = draw({shape, compute_dtype(dtype)}, options);
+  Tensor values = uniform(shape, compute_dtype(dtype));
   if (is_half(dtype)) {
     // Rounding to the narrow type could give 1.
     const double levels = dtype == float16 ? 2048 : 256;
@@ -149,7 +147,8 @@ Tensor rand(const Shape& shape, const TensorOptions& options) {
 
 Tensor randn(const Shape& shape, const TensorOptions& options) {
   const DType dtype = floating_dtype("randn", options);
-  return place(draw({shape, compute_dtype(dtype), true}, options), dtype, options);
+  return place(call(prim::Random{shape, compute_dtype(dtype), true}, next_random_key()), dtype,
+               options);
 }
 
 Tensor rand_like(const Tensor& like, const TensorOptions& options) {
@@ -167,9 +166,9 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOption
   const DType dtype = options.dtype.value_or(int64);
   require<ValueError>(fits(low, dtype) && fits(high - 1, dtype), "randint: {} cannot hold [{}, {})",
                       dtype, low, high);
-  return place((draw({shape, float64}, options) * span).to(int64) + low, dtype, options);
+  return place((uniform(shape, float64) * span).to(int64) + low, dtype, options);
 }
 
-Tensor randperm(int64_t n) { return argsort(draw({{n}, float64})); }
+Tensor randperm(int64_t n) { return argsort(uniform({n}, float64)); }
 
 }  // namespace tensel

@@ -42,15 +42,6 @@ size_t checked_axis(std::string_view operation, const Tensor& tensor, int64_t di
   return static_cast<size_t>(normalize_dim(operation, dim, tensor.dim()));
 }
 
-/// Row-major and with no history. It may share memory with a tensor that is on the CPU.
-Tensor rows_on_host(const Tensor& tensor) {
-  const Untraced untraced;
-  if (tensor.device() == Device()) return tensor.detach().contiguous();
-  Tensor rows = empty(tensor.shape(), tensor.dtype());
-  tensor.copy_to_host(impl_of(rows).data(), tensor.dtype());
-  return rows;
-}
-
 Tensor& grad_field(const Tensor& tensor, bool is_write) {
   Tracer* tracer = current_tracer();
   return tracer != nullptr ? tracer->on_grad_access(tensor, is_write) : impl_of(tensor).grad;
@@ -99,14 +90,11 @@ void Tensor::copy_to_host(void* destination, DType element_type) const {
 
 const void* Tensor::const_data_ptr() const {
   require_host_access("data_ptr", *this);
-  require<ValueError>(device() == Device(),
-                      "data_ptr: the tensor must be on the CPU, got one on {}; move it with to()",
-                      device().name());
   return impl_->data();
 }
 
 void* Tensor::data_ptr() const {
-  const_data_ptr();
+  require_host_access("data_ptr", *this);
   require<ValueError>(is_writable(),
                       "data_ptr: the tensor is read-only; use const_data_ptr, or clone it");
   impl_->storage->is_exposed = true;
@@ -187,12 +175,11 @@ Tensor Tensor::to(DType element_type) const {
 Tensor Tensor::to(Device target) const {
   const Device origin = device();
   if (target == origin) return *this;
+  std::vector<std::byte> bytes(static_cast<size_t>(numel()) * element_size(dtype()));
   require_host_access("to", *this);
-  Tensor result = rows_on_host(*this);
-  if (target != Device() || is_tracing()) {
-    result = copy_from_host(impl_of(result).data(), static_cast<size_t>(numel()), dtype(), shape(),
-                            target);
-  }
+  copy_to_host(bytes.data(), dtype());
+  Tensor result =
+      copy_from_host(bytes.data(), static_cast<size_t>(numel()), dtype(), shape(), target);
   if (needs_record(std::span(this, 1))) {
     const std::shared_ptr<Record> record = attach_record(std::span(this, 1), std::span(&result, 1));
     record->function_name = "to";

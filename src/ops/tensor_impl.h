@@ -59,11 +59,6 @@ std::shared_ptr<Storage> allocate_storage(Backend& backend, size_t bytes);
 /// A tensor of a dense layout with unspecified values. Inside a trace it is a buffer of the plan.
 Tensor allocate_tensor(const Layout& layout, Backend& backend);
 
-/// A constant with a copy of these bytes.
-std::shared_ptr<Storage> constant_storage(Backend& backend, const void* content, size_t bytes);
-/// A constant's content in host memory. Null if only its device has it.
-const std::byte* host_content(const Storage& constant);
-
 /// `value` at every position of `shape`, as a constant that must not reach the user.
 Tensor literal(Scalar value, DType dtype, Backend& backend, const Shape& shape = {});
 inline Tensor literal_like(Scalar value, const Tensor& like) {

@@ -6,7 +6,6 @@
 
 #include "core/check.h"
 #include "nn/revision.h"
-#include "optim/rule.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/elementwise.h"
 
@@ -147,7 +146,6 @@ Schedule lambdas(const Optimizer& optimizer, const std::vector<LambdaLR::Functio
 
 LRScheduler::LRScheduler(const Optimizer& optimizer, Schedule schedule)
     : state_(new State{optimizer, std::move(schedule), optimizer.param_groups().size()}) {
-  follow_device(state_->epoch, optimizer.param_groups()[0].lr_tensor().device());
   state_->set_rates(state_->epoch);
 }
 
@@ -159,7 +157,6 @@ LRScheduler& LRScheduler::operator=(const LRScheduler& other) {
 
 void LRScheduler::step() const {
   state_->revision.guard();
-  follow_device(state_->epoch, state_->optimizer.param_groups()[0].lr_tensor().device());
   const Tensor next = state_->epoch + 1;
   state_->set_rates(next);
   state_->epoch.copy_(next);

@@ -63,16 +63,7 @@ Tensor Coefficient::operator()(const Operand& operand) {
   return cast_.dim() == 0 ? cast_ : cast_[static_cast<int64_t>(operand.index)];
 }
 
-void follow_device(const Tensor& state, Device device) {
-  if (!state.defined() || state.device() == device) return;
-  const Untraced untraced;
-  state.set_data(state.to(device));
-}
-
 GroupStep::GroupStep(ParamGroup::State& group) : group_(group), options_(group.read_options()) {
-  for (const Tensor& state : {group.lr, group.steps, group.initial_lr}) {
-    if (!group.params.empty()) follow_device(state, group.params[0].device());
-  }
   const bool maximize = options_.on("maximize");
   for (size_t i = 0; i < group.params.size(); ++i) {
     const Tensor& parameter = group.params[i];

@@ -104,9 +104,6 @@ struct ParamGroup::State {
   [[gnu::visibility("hidden")]] OptionValues read_options() const;
 };
 
-/// Moves bookkeeping to the device that a module went to after its optimiser was made.
-void follow_device(const Tensor& state, Device device);
-
 /// These throw a ValueError for an impossible value.
 void check_lr(const Optimizer::Rule& rule, double lr);
 void check_options(const Optimizer::Rule& rule, const OptionValues& options);

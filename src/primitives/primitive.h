@@ -173,7 +173,7 @@ struct Scatter {
   auto attributes() const { return std::tie(axis, accumulate); }
 };
 
-/// 0, 1, ... as int64. An operand, if there is one, only says on which device.
+/// 0, 1, ... as int64.
 struct Iota {
   static constexpr std::string_view kName = "iota";
   int64_t count;

@@ -145,19 +145,19 @@ void add_factories(Table& table) {
   const auto add = [&](const char* name, Operation operation, const Array& expected) {
     table.push_back({name, {reals({2})}, std::move(operation), REF(expected)});
   };
-  add("zeros", OP(zeros({1, 2}, options_of(x[0]))), {{1, 2}, {0, 0}});
-  add("ones", OP(ones({}, options_of(x[0]))), {{}, {1}});
-  add("full", OP(full({2}, -2.5, options_of(x[0]))), {{2}, {-2.5, -2.5}});
-  add("empty", OP(empty({2}, options_of(x[0])).fill_(4)), {{2}, {4, 4}});
+  add("zeros", OP(zeros({1, 2}, x[0].dtype())), {{1, 2}, {0, 0}});
+  add("ones", OP(ones({}, x[0].dtype())), {{}, {1}});
+  add("full", OP(full({2}, -2.5, x[0].dtype())), {{2}, {-2.5, -2.5}});
+  add("empty", OP(empty({2}, x[0].dtype()).fill_(4)), {{2}, {4, 4}});
   add("like",
       OP(stack({zeros_like(x[0]), ones_like(x[0]), full_like(x[0], 3), empty_like(x[0]).fill_(4)})),
       {{4, 2}, {0, 0, 1, 1, 3, 3, 4, 4}});
-  add("arange", OP(arange(1, -0.1, -0.5, options_of(x[0]))), {{3}, {1, 0.5, 0}});
-  add("arange", OP(arange(3, x[0].device())), {{3}, {0, 1, 2}});
-  add("tensor", OP(tensor({{1.0, 2.0}, {3.0, 4.0}}, options_of(x[0]))), {{2, 2}, {1, 2, 3, 4}});
-  add("eye", OP(eye(2, 3, options_of(x[0]))), {{2, 3}, {1, 0, 0, 0, 1, 0}});
-  add("linspace", OP(linspace(1, -1, 5, options_of(x[0]))), {{5}, {1, 0.5, 0, -0.5, -1}});
-  add("linspace", OP(linspace(3, 7, 1, options_of(x[0]))), {{1}, {3}});
+  add("arange", OP(arange(1, -0.1, -0.5, x[0].dtype())), {{3}, {1, 0.5, 0}});
+  add("arange", OP(arange(3)), {{3}, {0, 1, 2}});
+  add("tensor", OP(tensor({{1.0, 2.0}, {3.0, 4.0}}, x[0].dtype())), {{2, 2}, {1, 2, 3, 4}});
+  add("eye", OP(eye(2, 3, x[0].dtype())), {{2, 3}, {1, 0, 0, 0, 1, 0}});
+  add("linspace", OP(linspace(1, -1, 5, x[0].dtype())), {{5}, {1, 0.5, 0, -0.5, -1}});
+  add("linspace", OP(linspace(3, 7, 1, x[0].dtype())), {{1}, {3}});
 }
 
 }  // namespace

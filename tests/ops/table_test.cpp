@@ -10,7 +10,6 @@
 #include "support/expect.h"
 #include "support/simd_targets.h"
 #include "tensel/compile.h"
-#include "tensel/cuda.h"
 
 namespace tensel::test {
 namespace {
@@ -40,15 +39,14 @@ Array draw(const Input& input, uint64_t seed) {
   });
 }
 
-Tensor to_tensor(const Array& array, DType dtype, Device device = {}) {
-  return tensor(array.values, array.shape, {dtype, device});
+Tensor to_tensor(const Array& array, DType dtype) {
+  return tensor(array.values, array.shape, dtype);
 }
 
 /// Multiples of 1/16 that are not 0, which every dtype holds exactly.
 Tensor probe_like(const Tensor& like, uint64_t seed) {
   const Array steps = draw(integers(like.shape(), -8, 8), seed);
-  return to_tensor(each(steps, [](double k) { return (2 * k + 1) / 16; }), like.dtype(),
-                   like.device());
+  return to_tensor(each(steps, [](double k) { return (2 * k + 1) / 16; }), like.dtype());
 }
 
 bool is_real(const Tensor& x) { return is_floating_point(x.dtype()); }
@@ -86,7 +84,7 @@ Tensors gradients(const Tensors& outputs, const Tensors& inputs, const Tensors& 
     options.grad_outputs.push_back(upstream[i]);
   }
   Tensors result;
-  for (const Tensor& x : inputs) result.push_back(zeros(x.shape(), options_of(x)));
+  for (const Tensor& x : inputs) result.push_back(zeros(x.shape(), x.dtype()));
   Tensors leaves = inputs;
   std::erase_if(leaves, [](const Tensor& x) { return !x.requires_grad(); });
   if (roots.empty()) return result;
@@ -137,11 +135,6 @@ void expect_same(const Tensors& actual, const Tensors& expected, DType real_dtyp
         tolerance_for(actual[i].dtype(), values, std::max<int64_t>(terms, 1));
     EXPECT_TRUE(has_values(actual[i], values, tolerance));
   }
-}
-
-void expect_same_on_gpu(const Tensors& actual, const Tensors& expected, DType real_dtype) {
-  for (const Tensor& x : actual) EXPECT_EQ(x.device().name(), "cuda");
-  expect_same(actual, expected, real_dtype);
 }
 
 double inner_product(const Tensor& a, const Tensor& b) {
@@ -222,19 +215,18 @@ class EveryOperation : public ::testing::TestWithParam<size_t> {
   }
 
   /// Without history.
-  Tensors inputs(DType real_dtype, uint64_t seed = 0, Device device = {}) const {
+  Tensors inputs(DType real_dtype, uint64_t seed = 0) const {
     Tensors result;
     for (const Array& array : arrays(seed)) {
       const DType dtype = case_.inputs[result.size()].dtype;
-      result.push_back(to_tensor(array, dtype == float64 ? real_dtype : dtype).to(device));
+      result.push_back(to_tensor(array, dtype == float64 ? real_dtype : dtype));
     }
     return result;
   }
 
   /// Listed inputs are not broadcast, which would change their values.
-  Tensors inputs_in(const Layout& layout, DType real_dtype, uint64_t seed = 0,
-                    Device device = {}) const {
-    Tensors result = inputs(real_dtype, seed, device);
+  Tensors inputs_in(const Layout& layout, DType real_dtype, uint64_t seed = 0) const {
+    Tensors result = inputs(real_dtype, seed);
     const bool broadcasts = std::string_view(layout.name).starts_with("broadcast");
     for (size_t i = 0; i < result.size(); ++i) {
       if (broadcasts && !case_.inputs[i].listed.empty()) continue;
@@ -345,29 +337,6 @@ class EveryOperation : public ::testing::TestWithParam<size_t> {
     }
   }
 
-  /// Eagerly, and as a plan that is launched kernel by kernel, recorded, and replayed.
-  void check_on_gpu() const {
-    const auto check = [&](DType dtype, FunctionRef<Tensors(uint64_t, Device)> make_inputs) {
-      SCOPED_TRACE(std::string(to_string(dtype)));
-      const auto whole = compile([&](const Tensors& x) { return evaluate(case_.operation, x); });
-      for (const uint64_t seed : {0, 50, 100}) {
-        const Tensors expected = run(as_dtype(make_inputs(seed, Device()), float64));
-        const Tensors x = make_inputs(seed, "cuda");
-        if (seed == 0) expect_same_on_gpu(run(x), expected, dtype);
-        SCOPED_TRACE("compiled");
-        if (case_.limit != Limit::NoTracing)
-          expect_same_on_gpu(whole(differentiable(x)), expected, dtype);
-      }
-    };
-    for (const DType dtype : {float64, float32, float16, bfloat16})
-      check(dtype, [&](uint64_t seed, Device device) { return inputs(dtype, seed, device); });
-    for (const Layout& layout : kLayouts) {
-      SCOPED_TRACE(layout.name);
-      check(float64,
-            [&](uint64_t seed, Device device) { return inputs_in(layout, float64, seed, device); });
-    }
-  }
-
  private:
   const Case& case_ = whole_table()[GetParam()];
 };
@@ -379,16 +348,6 @@ TEST_P(EveryOperation, StridedMatchesContiguous) { check_layouts(); }
 TEST_P(EveryOperation, CompiledMatchesEager) { check_compiled(); }
 
 INSTANTIATE_TEST_SUITE_P(Table, EveryOperation, ::testing::Range<size_t>(0, whole_table().size()),
-                         [](const auto& row) { return whole_table()[row.param].name; });
-
-class OnGpu : public EveryOperation {};
-
-TEST_P(OnGpu, MatchesTheCpu) {
-  if (!cuda::is_available()) GTEST_SKIP();
-  check_on_gpu();
-}
-
-INSTANTIATE_TEST_SUITE_P(Table, OnGpu, ::testing::Range<size_t>(0, whole_table().size()),
                          [](const auto& row) { return whole_table()[row.param].name; });
 
 }  // namespace

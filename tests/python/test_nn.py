@@ -75,7 +75,7 @@ def test_misuse_is_reported():
     with pytest.raises(TypeError, match="proj_size"):
         nn.LSTM(2, 2, proj_size=1)
     with pytest.raises(ValueError, match="cpu"):
-        nn.Linear(1, 1, device="mps")
+        nn.Linear(1, 1, device="cuda")
     with pytest.raises(ts.Error, match="5"):
         nn.MultiheadAttention(5, 2)
 

@@ -58,7 +58,7 @@ def test_wrong_arguments_are_named(call, message):
         (lambda: ts.ones(2)[10**30], IndexError),
         (lambda: ts.ones(2, 2)[[[0], [1]]], IndexError),
         (lambda: ts.ones(2, requires_grad=True).unsqueeze_(0), ts.GradientError),
-        (lambda: ts.ones(2).to("mps"), ValueError),
+        (lambda: ts.ones(2).to("cuda"), ValueError),
         (lambda: ts.ones(2) + 2**64, ValueError),
         (lambda: ts.ones([1] * 13), ValueError),
         (lambda: ts.empty(2**40, 2**40), RuntimeError),

@@ -260,34 +260,25 @@ class Module(Registry):
         clear_gradients(self.parameters(), set_to_none)
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Moves parameters, gradients and buffers, and converts the floating-point ones. They stay
-        the same objects.
+        """Converts floating-point parameters, gradients and buffers, which stay the same objects.
 
         It takes the arguments of `Tensor.to`.
         """
         # Two probes tell a dtype that was named from one that was kept.
-        probes = [
-            ops.empty(0, dtype=t).to(*args, **kwargs) for t in (_types.float32, _types.float64)
-        ]
-        given = (*args, *kwargs.values())
-        flat = _C.Module()
-        for name, parameter in self.named_parameters():
-            flat.set_parameter(name, parameter)
-        for name, buffer in self.named_buffers():
-            flat.set_buffer(name, buffer)
-        if any(isinstance(value, str | _types.device | Tensor) for value in given):
-            flat.move(probes[0].device)
-        if probes[0].dtype == probes[1].dtype:
-            flat.to(probes[0].dtype)
+        probes = _types.float32, _types.float64
+        dtypes = {ops.empty(0, dtype=probe).to(*args, **kwargs).dtype for probe in probes}
+        if len(dtypes) == 1:
+            flat = _C.Module()
+            for name, parameter in self.named_parameters():
+                flat.set_parameter(name, parameter)
+            for name, buffer in self.named_buffers():
+                flat.set_buffer(name, buffer)
+            flat.to(dtypes.pop())
         return self
 
     def cpu(self) -> Self:
-        """`to("cpu")`."""
-        return self.to("cpu")
-
-    def cuda(self) -> Self:
-        """`to("cuda")`."""
-        return self.to("cuda")
+        """The module itself."""
+        return self
 
     def half(self) -> Self:
         """`to(float16)`."""

@@ -42,8 +42,8 @@ def _to_array(value: Any) -> Any:
     if isinstance(value, list):
         return [_to_array(item) for item in value]
     if value is not None and value.dtype == _types.bfloat16:
-        return value.float().cpu().numpy()
-    return None if value is None else value.cpu().numpy()
+        return value.float().numpy()
+    return None if value is None else value.numpy()
 
 
 class Model(Module):

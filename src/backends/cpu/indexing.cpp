@@ -5,7 +5,7 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/lines.h"
-#include "backends/kernel_errors.h"
+#include "core/check.h"
 #include "core/element.h"
 
 namespace tensel::cpu {
@@ -24,7 +24,8 @@ struct IndexCheck {
   }
   [[gnu::noinline]] int64_t wrap(int64_t index) const {
     if (wraps && index < 0 && index >= -size) return index + size;
-    throw_bad_index(operation, index, axis, size);
+    fail<IndexError>("{}: index {} is out of range for dim {} of size {}", operation, index, axis,
+                     size);
   }
 };
 

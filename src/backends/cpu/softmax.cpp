@@ -6,7 +6,7 @@
 #include "backends/cpu/block.h"
 #include "backends/cpu/program_loop.h"
 #include "backends/cpu/row_kernel.h"
-#include "backends/kernel_errors.h"
+#include "core/check.h"
 
 namespace tensel::cpu {
 namespace {
@@ -51,7 +51,8 @@ std::vector<Layout> as_columns(std::vector<Layout> layouts) {
 /// False for a row that is ignored.
 bool counts(int64_t target, int64_t classes, int64_t ignore_index) {
   if (target == ignore_index) return false;
-  if (target < 0 || target >= classes) throw_bad_class(target, classes);
+  if (target < 0 || target >= classes)
+    fail<IndexError>("cross_entropy: a class must be in [0, {}), got {}", classes, target);
   return true;
 }
 

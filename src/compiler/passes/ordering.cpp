@@ -27,8 +27,8 @@ void Ordering::add(Accesses reads, Accesses writes, int64_t position) {
     last_write_[write.buffer] = std::max(last_write_[write.buffer], position);
 }
 
-bool Ordering::can_reject(const Node& node) {
-  return std::visit(
+void Ordering::add_check(const Node& node, int64_t position) {
+  const bool can_reject = std::visit(
       [&]<class P>(const P& /*p*/) {
         // The scatters of a backward pass use indices that the forward pass checked or made.
         if constexpr (OneOf<P, prim::Gather>) holds_checked_indices_[node.inputs[1].buffer] = true;
@@ -40,10 +40,7 @@ bool Ordering::can_reject(const Node& node) {
                      prim::HostCall>;
       },
       node.primitive);
-}
-
-void Ordering::add_check(const Node& node, int64_t position) {
-  if (can_reject(node)) last_check_ = std::max(last_check_, position);
+  if (can_reject) last_check_ = std::max(last_check_, position);
 }
 
 }  // namespace tensel

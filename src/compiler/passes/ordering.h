@@ -24,9 +24,6 @@ class Ordering {
 
   void add(Accesses reads, Accesses writes, int64_t position);
 
-  /// True if the node can reject its input. It must be asked of every node, in order.
-  bool can_reject(const Node& node);
-
   /// Notes if the node can reject its input. Writes to external buffers stay on their side of such
   /// a node, so that a bad batch leaves a model as the eager code would.
   void add_check(const Node& node, int64_t position);

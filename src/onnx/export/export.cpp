@@ -153,8 +153,7 @@ wire::Model to_model(const StateDict& state, Function function, const std::vecto
       checked_numel("export", shapes[i]);
       layouts.push_back(contiguous_layout(inputs[i].dtype(), shapes[i]));
     }
-    return Recorder(opset, has_dynamic_images)
-        .record(function, state, layouts, inputs.empty() ? Device() : inputs[0].device());
+    return Recorder(opset, has_dynamic_images).record(function, state, layouts);
   };
   const NoGrad no_grad;
   const General general = survey(trace, example, axes);

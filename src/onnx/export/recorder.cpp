@@ -31,15 +31,14 @@ Recorder::~Recorder() {
   }
 }
 
-Draft Recorder::record(Function function, const StateDict& state, std::span<const Layout> inputs,
-                       Device device) {
+Draft Recorder::record(Function function, const StateDict& state, std::span<const Layout> inputs) {
   {
     const NoGrad no_grad;
     const TraceScope tracing(*this);
     const ObserverScope observing(this);
     std::vector<Tensor> placeholders;
     for (const Layout& layout : inputs) {
-      placeholders.push_back(allocate_tensor(layout, device.backend()));
+      placeholders.push_back(allocate_tensor(layout, cpu_backend()));
       draft_.inputs.push_back(draft_.add(Draft::kInput, {}));
       bind(placeholders.back(), draft_.inputs.back());
     }

@@ -27,8 +27,7 @@ class Recorder final : public Tracer, public Observer {
   Recorder& operator=(const Recorder&) = delete;
 
   /// The pruned draft. It is for one call. A TraceError if the outputs cannot be exported.
-  Draft record(Function function, const StateDict& state, std::span<const Layout> inputs,
-               Device device);
+  Draft record(Function function, const StateDict& state, std::span<const Layout> inputs);
 
   // For translations, which may also use public operations and take the value of their result.
 

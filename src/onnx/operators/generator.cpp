@@ -52,23 +52,19 @@ std::pair<Shape, DType> drawn_type(const Context& context) {
   return {context.ints_attribute("shape"), context.dtype_attribute("dtype", float32)};
 }
 
-Device drawn_device(const Context& context) {
-  return context.op_type().ends_with("Like") ? context.input(0).device() : Device();
-}
-
 void random_uniform(Context& context) {
   const double low = context.float_attribute("low", 0);
   const double high = context.float_attribute("high", 1);
   context.set_output(drawn(context, [&] {
     const auto [shape, dtype] = drawn_type(context);
-    return addcmul(low, rand(shape, {dtype, drawn_device(context)}), high - low);
+    return addcmul(low, rand(shape, dtype), high - low);
   }));
 }
 
 void random_normal(Context& context) {
   context.set_output(drawn(context, [&] {
     const auto [shape, dtype] = drawn_type(context);
-    return addcmul(context.float_attribute("mean", 0), randn(shape, {dtype, drawn_device(context)}),
+    return addcmul(context.float_attribute("mean", 0), randn(shape, dtype),
                    context.float_attribute("scale", 1));
   }));
 }

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/simd/floored.h"
 #include "backends/cpu/simd/loops-inl.h"
-#include "backends/kernel_errors.h"
+#include "core/check.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
@@ -29,7 +29,7 @@ struct Division {
   T remainder;
 
   Division(T a, T b, bool rounds_down) {
-    if (b == 0) throw_division_by_zero(+a);
+    require<ValueError>(b != 0, "integer division: the divisor must not be 0, got {} / 0", +a);
     // The smallest value divided by -1 would trap.
     const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
     quotient = static_cast<T>(negates ? 0 - wrapping(a) : a / b);
