@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "autodiff/pending_products.h"
 #include "autodiff/sweep.h"
 #include "core/check.h"
 #include "ops/apply.h"
@@ -64,17 +65,6 @@ Tensor cumprod_gradient(const Tensor& gradient, const Tensor& input, int64_t axi
     factor = factor * shifted(factor, distance);
   }
   return movedim(total * exclusive_products(x), -1, axis);
-}
-
-bool is_column_major(const Layout& matrix) {
-  const size_t last = matrix.rank() - 1;
-  return matrix.strides[last - 1] == 1 && matrix.strides[last] > 1;
-}
-
-/// `a` times `b`, stored the way `like` is, so that a weight's gradient needs no transposing copy.
-Tensor product_like(const Layout& like, const Tensor& a, const Tensor& b) {
-  if (!is_column_major(like)) return call(prim::MatMul{}, {a, b});
-  return call(prim::MatMul{}, {b.transpose(-1, -2), a.transpose(-1, -2)}).transpose(-1, -2);
 }
 
 struct Rules {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "autodiff/pending_products.h"
 #include "autodiff/rules.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops/elementwise.h"
@@ -17,6 +18,30 @@ struct Visit {
   bool is_run = false;
   /// The sums so far, one for each output.
   std::vector<Tensor> grads;
+  /// For a record with one output: how many short products read that, and their terms so far.
+  int64_t short_products = 0;
+  PendingProducts pending;
+
+  void add(size_t output, Tensor gradient) {
+    if (!gradient.defined()) return;
+    grads.resize((*record)->outputs.size());
+    grads[output] = grads[output].defined() ? grads[output] + gradient : std::move(gradient);
+  }
+  void add_pending() {
+    if (short_products > 1) add(0, pending.take((*record)->outputs[0]));
+  }
+};
+
+bool is_transpose(const Record& record) {
+  const auto* permute = record.primitive ? std::get_if<prim::Permute>(&*record.primitive) : nullptr;
+  return permute != nullptr && permute->order == Dims{1, 0};
+}
+
+/// The matrix behind an operand of a product.
+struct Source {
+  /// Null unless its gradient could wait for others.
+  Visit* visit = nullptr;
+  bool is_transposed = false;
 };
 
 /// The records behind some seeds.
@@ -47,11 +72,16 @@ class Reachable {
   }
 
   void accumulate(const Edge& edge, Tensor gradient) {
-    if (!gradient.defined() || !needs_gradient(edge)) return;
-    std::vector<Tensor>& grads = find(edge)->grads;
-    grads.resize(edge.record->outputs.size());
-    Tensor& total = grads[edge.output];
-    total = total.defined() ? total + gradient : std::move(gradient);
+    if (needs_gradient(edge)) find(edge)->add(edge.output, std::move(gradient));
+  }
+
+  Source source_of(const Record& record, size_t operand) {
+    if (!PendingProducts::suits(record, operand) || !needs_gradient(record.edges[operand]))
+      return {};
+    Source source{find(record.edges[operand])};
+    const Record& view = **source.visit->record;
+    if (is_transpose(view) && !source.visit->is_target) source = {find(view.edges[0]), true};
+    return (*source.visit->record)->outputs.size() == 1 ? source : Source{};
   }
 
  private:
@@ -73,6 +103,13 @@ void run_record(Visit& visit, Reachable& graph, bool retains) {
   for (const Edge& edge : record.edges) needs.push_back(graph.needs_gradient(edge));
   std::vector<Tensor> results(record.edges.size());
   const BackwardStep step{*visit.record, visit.grads, needs, results};
+  for (size_t i = 0; i < needs.size(); ++i) {
+    const auto [source, is_transposed] = graph.source_of(record, i);
+    if (source == nullptr || source->short_products == 1) continue;
+    needs[i] = false;
+    source->pending.add(step, i, is_transposed);
+    if (source->pending.is_full()) source->add_pending();
+  }
   record.primitive ? apply_rule(*record.primitive, step) : record.function(step);
 
   if (!visit.is_target) visit.grads = {};
@@ -109,11 +146,15 @@ std::vector<Tensor> gradients_at(std::span<const Seed> seeds, std::span<const Ed
     visit->is_run = !stops(record) && std::ranges::any_of(record.edges, [&](const Edge& edge) {
       return graph.needs_gradient(edge);
     });
+    for (size_t i = 0; visit->is_run && i < record.edges.size(); ++i) {
+      if (Visit* source = graph.source_of(record, i).visit) ++source->short_products;
+    }
   }
 
   const GradMode mode(options.create_graph);
   for (const Seed& seed : seeds) graph.accumulate(seed.edge, seed.gradient);
   for (auto visit = graph.order().rbegin(); visit != graph.order().rend(); ++visit) {
+    (*visit)->add_pending();
     if ((*visit)->is_run && !(*visit)->grads.empty())
       run_record(**visit, graph, options.retain_graph || options.create_graph);
   }
