@@ -14,7 +14,7 @@
 namespace tensel::cpu {
 namespace {
 
-/// How many depthwise results go to the epilogue at a time.
+/// About how many depthwise results go to the epilogue at a time.
 constexpr int64_t kDepthwiseTile = 4096;
 
 /// Taps that follow each other in memory become one segment.
@@ -42,9 +42,9 @@ class Phase {
     for (Layout& layout : layouts) operand_offsets_.push_back(restrict_to(correlation, layout));
     if (weight.is_depthwise()) {
       epilogue_.emplace(epilogue_of(request), layouts, ProgramLoop::Tile::FirstInput);
-      if (epilogue_->has_even_rows()) tail_ = TailPattern::match(epilogue_of(request), layouts);
+      tail_ = TailPattern::match(epilogue_of(request), *epilogue_);
       walk_.emplace(correlation, request.inputs[0].shape,
-                    std::max<int64_t>(kDepthwiseTile / weight.groups / 4, 1) * 4);
+                    longest_run());
       const double per_element =
           0.04 * static_cast<double>(walk_->tap_count()) + epilogue_->nanoseconds_per_element();
       lines_ = Partition(walk_->lines(),
@@ -139,10 +139,13 @@ class Phase {
     return offset * layout.element_bytes();
   }
 
+  int64_t longest_run() const {
+    return round_up(ceil_div(kDepthwiseTile, weight_.groups), 2 * kDepthwiseWindows);
+  }
+
   size_t line_bytes() const {
-    return thread_scratch_step(
-        walk_->scratch_bytes() + sizeof(T) * std::max(kDepthwiseTile, 4 * weight_.groups),
-        lines_.threads());
+    return thread_scratch_step(walk_->scratch_bytes() + sizeof(T) * longest_run() * weight_.groups,
+                               lines_.threads());
   }
 
   WeightMatrices weight_;

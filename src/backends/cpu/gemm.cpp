@@ -79,12 +79,14 @@ Gemm<T>::Gemm(GemmShape shape, const Program& epilogue, std::vector<Layout> layo
             epilogue.outputs.size()),
       rows_(shape_.rows()),
       batches_(shape_.batches()) {
-  if (!shape_.is_transposed && epilogue_.has_even_rows() && plan_.splits == 1 &&
-      !plan_.slabs.empty()) {
-    if (shape_.columns % tiles_.lanes == 0) {
+  if (!shape_.is_transposed && plan_.splits == 1 && !plan_.slabs.empty()) {
+    if (epilogue_.has_even_rows() && shape_.columns % tiles_.lanes == 0)
       find_home(epilogue, layouts);
-      if (!plan_.uses_dot_products && !home_) tail_ = TailPattern::match(epilogue, layouts);
-    }
+    // A tail ends a strip where the rows' spacing changes.
+    const bool has_long_runs =
+        epilogue_.has_even_rows() || epilogue_.even_rows(0) >= 3 * kStripRows;
+    if (!plan_.uses_dot_products && !home_ && has_long_runs)
+      tail_ = TailPattern::match(epilogue, epilogue_);
     first_output_ = epilogue.inputs.size() - 1;
     // Far enough ahead to cover a trip to memory, where the strips themselves do the writing.
     constexpr int64_t kLeadProducts = 40'000;
@@ -245,9 +247,10 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
                     task.rest.panel_step);
       }
     }
-    for (int64_t row = first_row; row < end_row; row += plan_.group_rows) {
-      const int64_t rows = std::min(plan_.group_rows, end_row - row);
-      const bool is_last = finishes && s + 1 == end_slab;
+    const bool is_last = finishes && s + 1 == end_slab;
+    for (int64_t row = first_row, rows = 0; row < end_row; row += rows) {
+      rows = std::min(plan_.group_rows, end_row - row);
+      if (is_last && tail_) rows = std::min(rows, epilogue_.even_rows(batch * rows_ + row));
       if (is_last || (home_ && slab_count == 1))
         set_upcoming(task, operands, batch * rows_ + row, column);
       if (is_last && tail_)

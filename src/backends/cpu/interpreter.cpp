@@ -18,6 +18,8 @@ constexpr size_t kMaxSlots = Program::kMaxOperands + Program::kMaxInstructions +
 constexpr int64_t kTileBytes = 20 << 10;
 constexpr int64_t kLineBytes = 64;
 constexpr size_t kAdamSteps = 4;
+/// To move a few elements of one row into a slot, or out of it.
+constexpr double kRowCopyNanoseconds = 2;
 
 /// Rewrites arithmetic on 16-bit floats as float32 arithmetic between conversions.
 Program widen_halves(const Program& program) {
@@ -209,20 +211,39 @@ void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) cons
   if (is_copy_) return copy_block(operands[1], operands[0], rows, columns, element_bytes_[0]);
   Frame frame;
   bool is_one_row = true;
+  bool is_side_by_side = true;
+  int64_t arrays = 0;
   for (size_t i = 0; i < element_bytes_.size(); ++i) {
     const Block& operand = operands[i];
     is_one_row = is_one_row && operand.row_step == columns * operand.column_step;
     if (i >= input_count_ || (operand.column_step != 0 && columns > 1) ||
-        (operand.row_step != 0 && rows > 1))
+        (operand.row_step != 0 && rows > 1)) {
+      is_side_by_side = is_side_by_side && operand.column_step == element_bytes_[i];
+      ++arrays;
       continue;
+    }
     frame.uniform |= 1U << i;
     frame.streams[i] = {frame.tile.data() + i * slot_bytes_, 0, 0};
     repeat_element(frame.streams[i].data, operand.data, kGranule, element_bytes_[i]);
   }
   if (is_one_row) columns *= std::exchange(rows, 1);
   const int64_t whole = columns - columns % kGranule;
-  if (whole > 0) run_granules(operands, rows, whole, frame);
-  if (whole < columns) run_remainder(operands, rows, whole, columns - whole, frame);
+  if (whole == columns) return run_granules(operands, rows, columns, frame);
+  if (whole == 0 || is_nearly_flat(operands, rows, columns))
+    return run_packed(operands, rows, 0, columns, frame);
+  if (is_side_by_side && nanoseconds_per_element_ * static_cast<double>(kGranule - columns % kGranule) <
+                             kRowCopyNanoseconds * static_cast<double>(arrays))
+    return run_overlapping(operands, rows, columns, frame);
+  run_granules(operands, rows, whole, frame);
+  run_packed(operands, rows, whole, columns - whole, frame);
+}
+
+// True for many short rows that follow each other in every operand but those that repeat one.
+bool Interpreter::is_nearly_flat(const Block* operands, int64_t rows, int64_t columns) const {
+  if (columns * kGranule > tile_elements_ || rows * columns < 2 * tile_elements_) return false;
+  return std::ranges::all_of(std::span(operands, element_bytes_.size()), [&](const Block& operand) {
+    return operand.row_step == 0 || operand.row_step == columns * operand.column_step;
+  });
 }
 
 void Interpreter::run_steps(Frame& frame, int64_t rows, int64_t granules) const {
@@ -302,12 +323,47 @@ void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t colu
   }
 }
 
-// The last few columns of many rows are packed side by side in the slots. The last granule is
-// filled with copies of a real element, which can raise no error of their own.
-void Interpreter::run_remainder(const Block* operands, int64_t rows, int64_t first_column,
-                                int64_t columns, Frame& frame) const {
+// The last granule of each row is moved back until it ends with the row. It goes first, and an
+// output that takes an input's place waits in its slot until the other granules have read that.
+void Interpreter::run_overlapping(const Block* operands, int64_t rows, int64_t columns,
+                                  Frame& frame) const {
   const size_t count = element_bytes_.size();
-  const int64_t tile_height = rows * columns <= tile_elements_ ? rows : tile_elements_ / columns;
+  const auto inputs = std::span(operands, input_count_);
+  uint32_t waiting = 0;
+  for (size_t i = input_count_; i < count; ++i) {
+    if (std::ranges::contains(inputs, operands[i].data, &Block::data)) waiting |= 1U << i;
+  }
+  const auto slot = [&](size_t i) {
+    return Block{frame.tile.data() + i * slot_bytes_, kGranule * element_bytes_[i],
+                 element_bytes_[i]};
+  };
+  const int64_t tile_height =
+      std::clamp<int64_t>(4 * tile_elements_ / columns, 1, tile_elements_ / kGranule);
+  std::array<Block, Program::kMaxOperands> band{};
+  for (int64_t row = 0; row < rows; row += tile_height) {
+    const int64_t height = std::min(tile_height, rows - row);
+    for (size_t i = 0; i < count; ++i) {
+      band[i] = operands[i].at(row, 0);
+      if ((frame.uniform >> i & 1) != 0) continue;
+      const Block last = (waiting >> i & 1) != 0 ? slot(i) : band[i].at(0, columns - kGranule);
+      frame.streams[i] = {last.data, last.row_step, kGranule * last.column_step};
+    }
+    run_steps(frame, height, 1);
+    run_granules(band.data(), height, columns - columns % kGranule, frame);
+    for (size_t i = input_count_; i < count; ++i) {
+      if ((waiting >> i & 1) != 0)
+        copy_block(band[i].at(0, columns - kGranule), slot(i), height, kGranule, element_bytes_[i]);
+    }
+  }
+}
+
+// A few columns of many rows are packed side by side in the slots, unless they already lie so. The
+// last granule is filled with copies of a real element, which can raise no error of their own.
+void Interpreter::run_packed(const Block* operands, int64_t rows, int64_t first_column,
+                             int64_t columns, Frame& frame) const {
+  const size_t count = element_bytes_.size();
+  int64_t tile_height = rows * columns <= tile_elements_ ? rows : tile_elements_ / columns;
+  if (tile_height > kGranule && rows > 4 * kGranule) tile_height -= tile_height % kGranule;
   const auto slot = [&](size_t i) {
     return Block{frame.tile.data() + i * slot_bytes_, columns * element_bytes_[i],
                  element_bytes_[i]};
@@ -315,19 +371,28 @@ void Interpreter::run_remainder(const Block* operands, int64_t rows, int64_t fir
   for (int64_t row = 0; row < rows; row += tile_height) {
     const int64_t height = std::min(tile_height, rows - row);
     const int64_t granules = ceil_div(height * columns, kGranule);
+    const bool is_whole = granules * kGranule == height * columns;
+    const auto is_in_place = [&](size_t i) {
+      return is_whole && operands[i].row_step == slot(i).row_step &&
+             operands[i].column_step == slot(i).column_step;
+    };
     for (size_t i = 0; i < count; ++i) {
       if ((frame.uniform >> i & 1) != 0) continue;
       const int64_t bytes = element_bytes_[i];
-      frame.streams[i] = {slot(i).data, 0, kGranule * bytes};
-      if (i >= input_count_) continue;
       const Block operand = operands[i].at(row, first_column);
-      repeat_element(slot(i).data + (granules - 1) * kGranule * bytes, operand.data, kGranule,
-                     bytes);
+      frame.streams[i] = {is_in_place(i) ? operand.data : slot(i).data, 0, kGranule * bytes};
+      const bool is_still_there = row > 0 && operand.row_step == 0 && is_whole;
+      if (i >= input_count_ || is_in_place(i) || is_still_there) continue;
+      if (!is_whole)
+        repeat_element(slot(i).data + (granules - 1) * kGranule * bytes, operand.data, kGranule,
+                       bytes);
       copy_block(slot(i), operand, height, columns, bytes);
     }
     run_steps(frame, 1, granules);
-    for (size_t i = input_count_; i < count; ++i)
-      copy_block(operands[i].at(row, first_column), slot(i), height, columns, element_bytes_[i]);
+    for (size_t i = input_count_; i < count; ++i) {
+      if (!is_in_place(i))
+        copy_block(operands[i].at(row, first_column), slot(i), height, columns, element_bytes_[i]);
+    }
   }
 }
 

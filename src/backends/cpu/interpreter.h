@@ -34,8 +34,10 @@ class Interpreter {
   bool ends_with_adam() const;
   bool run_adam(const Frame& frame, int64_t rows, int64_t granules) const;
   void run_granules(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
-  void run_remainder(const Block* operands, int64_t rows, int64_t first_column, int64_t columns,
-                     Frame& frame) const;
+  bool is_nearly_flat(const Block* operands, int64_t rows, int64_t columns) const;
+  void run_overlapping(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
+  void run_packed(const Block* operands, int64_t rows, int64_t first_column, int64_t columns,
+                  Frame& frame) const;
   void run_steps(Frame& frame, int64_t rows, int64_t granules) const;
 
   std::vector<Step> steps_;

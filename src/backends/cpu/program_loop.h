@@ -36,6 +36,8 @@ class ProgramLoop {
     return row_rank_ == 1 ? inner_rows_ - row : inner_rows_ - row % inner_rows_;
   }
   bool has_even_rows() const { return row_rank_ == 1; }
+  /// With dimensions merged where they can be, and at least two left.
+  std::span<const Layout> layouts() const { return layouts_; }
 
   double nanoseconds_per_element() const { return interpreter_.nanoseconds_per_element(); }
 

@@ -21,6 +21,17 @@ constexpr int64_t kMaxTotals = 1024;
 /// The most terms that are added in float32 before they join a float64 total.
 constexpr int64_t kMaxTileRows = 128;
 
+DType working_dtype(Fold fold, DType input) {
+  if (is_floating_point(input) || input == uint64) return compute_dtype(input);
+  // Any byte but 0 is true, so only a sum must convert them.
+  if (input == bool_ && fold >= Fold::Max) return bool_;
+  return (input == bool_ || input == uint8) && fold != Fold::Prod ? uint8 : int64;
+}
+
+DType total_dtype_of(DType working) {
+  return is_floating_point(working) ? float64 : working == uint64 ? uint64 : int64;
+}
+
 Total neutral_total(Fold fold, DType input, DType total) {
   if (fold <= Fold::Prod || input == bool_) {
     const int value = fold == Fold::Prod || fold == Fold::Min ? 1 : 0;
@@ -91,7 +102,7 @@ class ReduceKernel final : public Kernel {
                const Arrangement& arrangement)
       : loop_(prologue, arrangement.layouts, ProgramLoop::Tile::LastOutput),
         working_(prologue.dtype_of(prologue.outputs.back())),
-        total_dtype_(is_floating_point(working_) ? float64 : working_),
+        total_dtype_(total_dtype_of(working_)),
         folds_(find_fold_loops(fold, working_)),
         fold_pieces_(find_fold_loops(fold, total_dtype_).across),
         finish_(single_instruction(Op::Cast, result, {total_dtype_})),
@@ -106,18 +117,17 @@ class ReduceKernel final : public Kernel {
     constexpr int64_t kPieceElements = 1 << 15;
     constexpr int64_t kEnoughUnits = 256;
     const int64_t width = keeps_columns_ ? std::min(columns_, kMaxTotals) : columns_;
-    if (keeps_columns_) {
-      column_blocks_ = ceil_div(columns_, kMaxTotals);
-    } else if (rows_ == 1) {
-      groups_per_unit_ =
-          std::clamp<int64_t>(4 * kTileElements / std::max<int64_t>(columns_, 1), 1, kMaxTotals);
-    }
+    if (keeps_columns_) column_blocks_ = ceil_div(columns_, kMaxTotals);
+    groups_per_unit_ =
+        std::clamp<int64_t>(4 * kTileElements / std::max<int64_t>(rows_ * columns_, 1), 1,
+                            keeps_columns_ ? kMaxTotals / width : kMaxTotals);
     units_ = ceil_div(groups_, groups_per_unit_) * column_blocks_;
     const int64_t wanted =
         std::clamp<int64_t>(rows_ * width / kPieceElements, 1, ceil_div(kEnoughUnits, units_));
     row_pieces_ = std::clamp<int64_t>(rows_ / (keeps_columns_ ? 32 : 1), 1, wanted);
     column_pieces_ = keeps_columns_ ? 1 : wanted / row_pieces_;
-    const double per_element = reads_in_place_ ? 0.06 : 0.03 + loop_.nanoseconds_per_element();
+    const double per_element = reads_in_place_ ? 0.015 * static_cast<double>(element_size(working_))
+ : 0.03 + loop_.nanoseconds_per_element();
     const double per_unit = static_cast<double>(groups_per_unit_ * rows_) *
                             (static_cast<double>(width) * per_element + 2);
     partition_ = Partition(units_ * pieces(), per_unit / static_cast<double>(pieces()));
@@ -176,41 +186,56 @@ class ReduceKernel final : public Kernel {
     const Range columns = keeps_columns_
                               ? Range{first_kept, std::min(kMaxTotals, columns_ - first_kept)}
                               : part(columns_, piece % column_pieces_, column_pieces_);
-    const Range rows = part(rows_ * group_count, piece / column_pieces_, row_pieces_);
-    const Range results = keeps_columns_ ? Range{group * columns_ + columns.first, columns.count}
-                                         : Range{group, group_count};
+    const int64_t width = keeps_columns_ ? columns.count : 1;
+    const Range results{keeps_columns_ ? group * columns_ + columns.first : group,
+                        group_count * width};
     std::fill_n(totals, results.count, neutral_);
-    if (columns.count > 0)
-      fold_rows(operands, {group * rows_ + rows.first, rows.count}, columns, totals,
-                group_count > 1 ? 1 : 0);
+    // A unit of several groups is never cut into pieces.
+    const Range rows = part(rows_ * group_count, piece / column_pieces_, row_pieces_);
+    if (columns.count > 0) fold_rows(operands, group * rows_, rows, columns, totals);
     return results;
   }
 
-  void fold_rows(const Operands& operands, Range rows, Range columns, Total* totals,
-                 int64_t total_step) const {
+  /// `rows` counts from `origin`, where the group of the first totals starts.
+  void fold_rows(const Operands& operands, int64_t origin, Range rows, Range columns,
+                 Total* totals) const {
     alignas(64) std::array<std::byte, kTileElements * sizeof(Total)> tile;
     const auto bytes = static_cast<int64_t>(element_size(working_));
     const int64_t tile_width = std::min(
         columns.count, keeps_columns_ && !reads_in_place_ ? kTileElements / 8 : kTileElements);
-    const int64_t tile_height =
-        std::min(kMaxTileRows, reads_in_place_ ? kMaxTileRows : kTileElements / tile_width);
-    for (int64_t done = 0; done < rows.count;) {
-      const int64_t row = rows.first + done;
-      const int64_t height = std::min({tile_height, rows.count - done, loop_.even_rows(row)});
+    int64_t tile_height = reads_in_place_ ? std::max(kMaxTileRows, 4 * kTileElements / tile_width)
+                                          : kTileElements / tile_width;
+    if (tile_height > kGranule) tile_height -= tile_height % kGranule;
+    for (int64_t row = rows.first, end = row + rows.count; row < end;) {
+      const int64_t height = std::min({tile_height, end - row, loop_.even_rows(origin + row)});
       for (int64_t column = 0; column < columns.count; column += tile_width) {
         const int64_t width = std::min(tile_width, columns.count - column);
-        const Block values = reads_in_place_ ? loop_.block(operands, 0, row, columns.first + column)
+        const int64_t place = columns.first + column;
+        const Block values = reads_in_place_ ? loop_.block(operands, 0, origin + row, place)
                                              : Block{tile.data(), width * bytes, bytes};
-        if (!reads_in_place_)
-          loop_.run(operands, row, height, columns.first + column, width, values);
-        if (keeps_columns_) {
-          folds_.across(values.data, values.row_step / bytes, height, width, totals + column);
-        } else {
-          folds_.along(values.data, values.row_step / bytes, height, width,
-                       totals + done * total_step, total_step);
-        }
+        if (!reads_in_place_) loop_.run(operands, origin + row, height, place, width, values);
+        fold_tile(values, {row, height}, width, totals + (keeps_columns_ ? column : 0));
+      }
+      row += height;
+    }
+  }
+
+  void fold_tile(Block values, Range rows, int64_t width, Total* totals) const {
+    const int64_t step = values.row_step / values.column_step;
+    if (!keeps_columns_ && rows_ == 1)
+      return folds_.along(values.data, step, rows.count, width, totals + rows.first, 1);
+    int64_t group = rows.first / rows_;
+    for (int64_t done = 0; done < rows.count;) {
+      const int64_t left = (group + 1) * rows_ - rows.first - done;
+      const int64_t height = std::min({kMaxTileRows, rows.count - done, left});
+      const std::byte* data = values.at(done, 0).data;
+      if (keeps_columns_) {
+        folds_.across(data, step, height, width, totals + group * columns_);
+      } else {
+        folds_.along(data, step, height, width, totals + group, 0);
       }
       done += height;
+      if (height == left) ++group;
     }
   }
 
@@ -243,12 +268,12 @@ KernelPointer prepare(const prim::Reduce& primitive, const KernelRequest& reques
   const Layout result = operands.back();
   operands.pop_back();
 
-  // The fold loops take four dtypes; the prologue ends by converting to one of them.
+  // The prologue ends by converting to a dtype that the fold loops take.
   const auto* fused = std::get_if<prim::Fused>(&request.primitive);
   Program prologue =
       fused != nullptr ? fused->region->program : Program{{operands[0].dtype}, {}, {0}};
   const DType input = prologue.dtype_of(prologue.outputs.back());
-  const DType working = is_floating_point(input) || input == uint64 ? compute_dtype(input) : int64;
+  const DType working = working_dtype(primitive.fold, input);
   if (working != input || fused == nullptr)
     prologue.outputs.back() = prologue.append({Op::Cast, working, {prologue.outputs.back()}});
   return std::make_unique<ReduceKernel>(primitive.fold, prologue, input, result.dtype,

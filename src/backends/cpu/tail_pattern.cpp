@@ -2,8 +2,8 @@
 
 namespace tensel::cpu {
 
-std::optional<TailPattern> TailPattern::match(const Program& epilogue,
-                                              const std::vector<Layout>& layouts) {
+std::optional<TailPattern> TailPattern::match(const Program& epilogue, const ProgramLoop& loop) {
+  const std::span<const Layout> layouts = loop.layouts();
   if (epilogue.inputs[0] != float32 || epilogue.outputs.size() != 1 ||
       epilogue.outputs[0] + 1U != epilogue.value_count() || layouts.back().strides.back() != 1)
     return std::nullopt;
@@ -25,8 +25,7 @@ std::optional<TailPattern> TailPattern::match(const Program& epilogue,
   pattern.result = layouts.size() - 1;
   if (epilogue == copy_program(float32)) return pattern;
   pattern.bias = take(Op::Add, [](const Layout& layout) {
-    return layout.strides.back() == 1 &&
-           extent(layout).size() == layout.shape.back() * layout.element_bytes();
+    return layout.strides.back() == 1 && layout.strides[layout.rank() - 2] == 0;
   });
   pattern.addend = take(Op::Add, [](const Layout& layout) { return layout.strides.back() == 1; });
   pattern.is_relu = next < epilogue.code.size() && epilogue.code[next].op == Op::Relu &&

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <optional>
-#include <vector>
 
 #include "backends/cpu/program_loop.h"
 #include "backends/cpu/simd/tail.h"
@@ -11,11 +10,11 @@ namespace tensel::cpu {
 
 /// An epilogue that is no more than a Tail, as the operands that play each part.
 struct TailPattern {
-  /// The layouts are the epilogue's operands, whose rows must be evenly spaced.
-  static std::optional<TailPattern> match(const Program& epilogue,
-                                          const std::vector<Layout>& layouts);
+  /// `loop` is that of the epilogue.
+  static std::optional<TailPattern> match(const Program& epilogue, const ProgramLoop& loop);
 
-  /// With no result if a bound is NaN, which the epilogue itself must then handle.
+  /// Valid for `loop.even_rows(row)` rows. With no result if a bound is NaN, which the epilogue
+  /// itself must then handle.
   template <class T>
   Tail<T> bind(const ProgramLoop& loop, const Operands& operands, int64_t row,
                int64_t column) const {

@@ -15,7 +15,13 @@ namespace {
 using prim::Fold;
 
 template <class T>
-using Total = std::conditional_t<std::is_floating_point_v<T>, double, T>;
+using Total =
+    std::conditional_t<std::is_floating_point_v<T>, double,
+                       std::conditional_t<sizeof(T) == 1, int64_t, T>>;
+
+/// What a part of a tile is folded in. It holds the sum of 256 bytes.
+template <Fold kFold, class T>
+using Subtotal = std::conditional_t<sizeof(T) == 1 && kFold == Fold::Sum, uint16_t, T>;
 
 template <Fold kFold, class T>
 HWY_INLINE T fold_scalars(T a, T b) {
@@ -57,7 +63,7 @@ HWY_INLINE T fold_lanes(Vec<T> value) {
 }
 
 template <Fold kFold, class T>
-HWY_INLINE T fold_row(const T* row, int64_t columns) {
+HWY_INLINE Subtotal<kFold, T> fold_row(const T* row, int64_t columns) {
   if constexpr (std::is_floating_point_v<T>) {
     constexpr int64_t kChains = 4;
     Vec<T> chains[kChains];
@@ -76,8 +82,9 @@ HWY_INLINE T fold_row(const T* row, int64_t columns) {
     });
     return fold_lanes<kFold, T>(total);
   } else {
-    T total = row[0];
-    for (int64_t j = 1; j < columns; ++j) total = fold_scalars<kFold>(total, row[j]);
+    Subtotal<kFold, T> total = kFold >= Fold::Max ? row[0] : kFold == Fold::Prod ? 1 : 0;
+    for (int64_t j = 0; j < columns; ++j)
+      total = fold_scalars<kFold, Subtotal<kFold, T>>(total, row[j]);
     return total;
   }
 }
@@ -99,7 +106,7 @@ HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t
     Total<T>& total = static_cast<Total<T>*>(totals)[i * total_step];
     const T* row = static_cast<const T*>(data) + i * row_step;
     // A run is the same number of terms for each lane on every target.
-    constexpr int64_t kRun = 256 * kLanes<float>;
+    constexpr int64_t kRun = sizeof(T) == 1 && kFold == Fold::Sum ? 256 : 256 * kLanes<float>;
     for (int64_t first = 0; first < columns; first += kRun)
       total = fold_scalars<kFold, Total<T>>(
           total, fold_row<kFold>(row + first, std::min(kRun, columns - first)));
@@ -130,6 +137,20 @@ HWY_FLATTEN void across(const void* data, int64_t row_step, int64_t rows, int64_
       for (int64_t j = 0; j < width; ++j)
         out[first + j] = fold_scalars<kFold, double>(out[first + j], partial[j]);
     }
+  } else if constexpr (sizeof(T) == 1) {
+    constexpr int64_t kWidth = 1024;
+    Subtotal<kFold, T> partial[kWidth];
+    for (int64_t first = 0; first < columns; first += kWidth) {
+      const int64_t width = std::min(kWidth, columns - first);
+      std::copy_n(tile + first, width, partial);
+      for (int64_t i = 1; i < rows; ++i) {
+        for (int64_t j = 0; j < width; ++j)
+          partial[j] =
+              fold_scalars<kFold, Subtotal<kFold, T>>(partial[j], tile[i * row_step + first + j]);
+      }
+      for (int64_t j = 0; j < width; ++j)
+        out[first + j] = fold_scalars<kFold, int64_t>(out[first + j], partial[j]);
+    }
   } else {
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t j = 0; j < columns; ++j)
@@ -142,6 +163,9 @@ template <Fold kFold>
 FoldLoops find_for_dtype(DType dtype) {
   if (dtype == float32) return {along<kFold, float>, across<kFold, float>};
   if (dtype == float64) return {along<kFold, double>, across<kFold, double>};
+  if constexpr (kFold != Fold::Prod) {
+    if (element_size(dtype) == 1) return {along<kFold, uint8_t>, across<kFold, uint8_t>};
+  }
   if (dtype == int64 && kFold >= Fold::Max) return {along<kFold, int64_t>, across<kFold, int64_t>};
   return {along<kFold, uint64_t>, across<kFold, uint64_t>};
 }

@@ -7,14 +7,14 @@
 
 namespace tensel::cpu {
 
-/// Folds a tile into running totals, which are float64 for floats and of the elements' own type for
-/// int64 and uint64. `row_step` is in elements. A float32 tile is first folded in float32, so its
-/// size bounds the rounding error.
+/// Folds a tile into running totals, which are float64 for floats, uint64 for uint64, and int64 for
+/// int64 and for bytes, of which there is no product. `row_step` is in elements. A float32 tile is
+/// first folded in float32, so its size bounds the rounding error.
 struct FoldLoops {
   /// Row i goes into totals[i * total_step].
   void (*along)(const void* data, int64_t row_step, int64_t rows, int64_t columns, void* totals,
                 int64_t total_step);
-  /// Column j goes into totals[j].
+  /// Column j goes into totals[j]. There are at most 256 rows of bytes.
   void (*across)(const void* data, int64_t row_step, int64_t rows, int64_t columns, void* totals);
 };
 

@@ -169,63 +169,96 @@ HWY_FLATTEN void softmax_grad(const T* gradient, const T* y, bool is_log, T* res
 /// offset cancels nothing.
 template <class T>
 struct Moments {
-  Vec<T> mean = splat<T>(0);
-  Vec<T> mean_error = splat<T>(0);
-  Vec<T> inverse_deviation;
+  T mean[kMaxNormalizedRows];
+  T mean_error[kMaxNormalizedRows];
+  T inverse_deviation[kMaxNormalizedRows];
 
-  HWY_INLINE Moments(const T* x, bool is_centered, double eps, int64_t n) {
-    const double share = 1 / static_cast<double>(n);
-    const auto deviation = [&](int64_t i, auto access)
-                               HWY_ATTR { return access.load(x + i) - mean; };
-    if (is_centered) mean = splat(static_cast<T>(sum_over<T>(n, deviation) * share));
-    const auto [rest, squares] = sums_over<T>(n, deviation, [&](int64_t i, auto access) HWY_ATTR {
-      return deviation(i, access) * deviation(i, access);
-    });
-    const double error = is_centered ? rest * share : 0;
-    mean_error = splat(static_cast<T>(error));
-    inverse_deviation =
-        splat(static_cast<T>(1 / std::sqrt(std::max(squares * share - error * error, 0.0) + eps)));
+  HWY_INLINE explicit Moments(const Normalization<T>& norm) {
+    const double share = 1 / static_cast<double>(norm.n);
+    for (int64_t row = 0; row < norm.rows; ++row) {
+      const auto element = [x = norm.x[row]](int64_t i, auto access)
+                               HWY_ATTR { return access.load(x + i); };
+      mean[row] = norm.is_centered ? static_cast<T>(sum_over<T>(norm.n, element) * share) : 0;
+    }
+    double variances[kMaxNormalizedRows] = {};
+    for (int64_t row = 0; row < norm.rows; ++row) {
+      const auto deviation = [x = norm.x[row], center = mean[row]](int64_t i, auto access)
+                                 HWY_ATTR { return access.load(x + i) - splat(center); };
+      const auto [rest, squares] =
+          sums_over<T>(norm.n, deviation, [&](int64_t i, auto access) HWY_ATTR {
+            return deviation(i, access) * deviation(i, access);
+          });
+      const double error = norm.is_centered ? rest * share : 0;
+      mean_error[row] = static_cast<T>(error);
+      variances[row] = std::max(squares * share - error * error, 0.0);
+    }
+    for (int64_t row = 0; row < norm.rows; ++row)
+      inverse_deviation[row] = static_cast<T>(1 / std::sqrt(variances[row] + norm.eps));
   }
 
-  HWY_INLINE Vec<T> normalize(Vec<T> x) const {
-    return (x - mean - mean_error) * inverse_deviation;
+  /// Gives the function that normalises a vector of that row.
+  HWY_INLINE auto of_row(int64_t row) const {
+    return [center = mean[row], error = mean_error[row], scale = inverse_deviation[row]](Vec<T> x)
+               HWY_ATTR { return (x - splat(center) - splat(error)) * splat(scale); };
   }
 };
 
 template <class T>
-HWY_FLATTEN void normalize(const T* x, const T* weight, const T* bias, bool is_centered, double eps,
-                           T* y, int64_t n) {
-  const Moments<T> moments(x, is_centered, eps, n);
-  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
-    Vec<T> value = moments.normalize(access.load(x + i));
-    if (weight != nullptr)
-      value = hn::MulAdd(value, access.load(weight + i),
-                         bias != nullptr ? access.load(bias + i) : splat<T>(0));
-    access.store(value, y + i);
-  });
+HWY_FLATTEN void normalize(const Normalization<T>& norm, Rows<T> result) {
+  const Moments<T> moments(norm);
+  const T* weight = norm.weight;
+  const T* bias = norm.bias;
+  for (int64_t row = 0; row < norm.rows; ++row) {
+    const auto standardize = moments.of_row(row);
+    const T* x = norm.x[row];
+    T* y = result[row];
+    for_each_vector<T>(0, norm.n, [&](int64_t i, auto access) HWY_ATTR {
+      Vec<T> value = standardize(access.load(x + i));
+      if (weight != nullptr)
+        value = hn::MulAdd(value, access.load(weight + i),
+                           bias != nullptr ? access.load(bias + i) : splat<T>(0));
+      access.store(value, y + i);
+    });
+  }
 }
 
 template <class T>
-HWY_FLATTEN void normalize_grad(const T* gradient, const T* x, const T* weight, bool is_centered,
-                                double eps, T* result, T* normalized, int64_t n) {
-  const Moments<T> moments(x, is_centered, eps, n);
-  const double share = 1 / static_cast<double>(n);
-  const auto weighted = [&](int64_t i, auto access) HWY_ATTR {
-    return weight != nullptr ? access.load(gradient + i) * access.load(weight + i)
-                             : access.load(gradient + i);
+HWY_FLATTEN void normalize_grad(const Normalization<T>& norm, Rows<const T> gradient,
+                                Rows<T> result, Rows<T> normalized) {
+  const Moments<T> moments(norm);
+  const double share = 1 / static_cast<double>(norm.n);
+  const auto weighted_row = [&](int64_t row) HWY_ATTR {
+    return [g = gradient[row], weight = norm.weight](int64_t i, auto access) HWY_ATTR {
+      return weight != nullptr ? access.load(g + i) * access.load(weight + i) : access.load(g + i);
+    };
   };
-  const auto [total, along] = sums_over<T>(n, weighted, [&](int64_t i, auto access) HWY_ATTR {
-    return weighted(i, access) * moments.normalize(access.load(x + i));
-  });
-  const Vec<T> mean = splat(static_cast<T>(is_centered ? total * share : 0));
-  const Vec<T> projection = splat(static_cast<T>(along * share));
-  for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
-    const Vec<T> value = moments.normalize(access.load(x + i));
-    access.store(
-        hn::NegMulAdd(value, projection, weighted(i, access) - mean) * moments.inverse_deviation,
-        result + i);
-    access.store(value, normalized + i);
-  });
+  T means[kMaxNormalizedRows];
+  T projections[kMaxNormalizedRows];
+  for (int64_t row = 0; row < norm.rows; ++row) {
+    const auto standardize = moments.of_row(row);
+    const auto weighted = weighted_row(row);
+    const T* x = norm.x[row];
+    const auto [total, along] =
+        sums_over<T>(norm.n, weighted, [&](int64_t i, auto access) HWY_ATTR {
+          return weighted(i, access) * standardize(access.load(x + i));
+        });
+    means[row] = static_cast<T>(norm.is_centered ? total * share : 0);
+    projections[row] = static_cast<T>(along * share);
+  }
+  for (int64_t row = 0; row < norm.rows; ++row) {
+    const auto standardize = moments.of_row(row);
+    const auto weighted = weighted_row(row);
+    const T* x = norm.x[row];
+    const Vec<T> mean = splat(means[row]);
+    const Vec<T> projection = splat(projections[row]);
+    const Vec<T> scale = splat(moments.inverse_deviation[row]);
+    for_each_vector<T>(0, norm.n, [&](int64_t i, auto access) HWY_ATTR {
+      const Vec<T> value = standardize(access.load(x + i));
+      access.store(hn::NegMulAdd(value, projection, weighted(i, access) - mean) * scale,
+                   result[row] + i);
+      access.store(value, normalized[row] + i);
+    });
+  }
 }
 
 template <class T>

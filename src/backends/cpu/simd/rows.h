@@ -5,6 +5,29 @@
 namespace tensel::cpu {
 
 inline constexpr int64_t kMaxSoftmaxColumns = 256;
+inline constexpr int64_t kMaxNormalizedRows = 16;
+
+/// Rows that lie `step` elements apart.
+template <class T>
+struct Rows {
+  T* first;
+  int64_t step;
+
+  T* operator[](int64_t row) const { return first + row * step; }
+};
+
+template <class T>
+struct Normalization {
+  Rows<const T> x;
+  /// Either may be null.
+  const T* weight;
+  const T* bias;
+  bool is_centered;
+  double eps;
+  /// Each stage takes all the rows in turn, so that short ones do not wait for their sums.
+  int64_t rows;
+  int64_t n;
+};
 
 /// The steps of the composites, each on one row of `n` adjacent elements. An output may be an
 /// input.
@@ -27,11 +50,9 @@ struct RowLoops {
                           int64_t width);
 
   void (*softmax_grad)(const T* gradient, const T* y, bool is_log, T* result, int64_t n);
-  /// `weight` and `bias` may be null.
-  void (*normalize)(const T* x, const T* weight, const T* bias, bool is_centered, double eps, T* y,
-                    int64_t n);
-  void (*normalize_grad)(const T* gradient, const T* x, const T* weight, bool is_centered,
-                         double eps, T* result, T* normalized, int64_t n);
+  void (*normalize)(const Normalization<T>& norm, Rows<T> y);
+  void (*normalize_grad)(const Normalization<T>& norm, Rows<const T> gradient, Rows<T> result,
+                         Rows<T> normalized);
 };
 
 template <class T>

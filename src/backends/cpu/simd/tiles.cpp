@@ -74,8 +74,13 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column)
     }
   } while (++segment != strip.segment_count);
 
-  if (strip.accumulate) sums.add(c, strip.c_row_step);
-  sums.finish(strip.tail, column, c, strip.c_row_step);
+  if (strip.accumulate) sums.add(c, strip.c_row_step, Whole{});
+  const int64_t last_lanes = strip.columns - column - (kVectors - 1) * kLanes<T>;
+  if (std::is_same_v<T, float> && last_lanes < kLanes<T> && strip.tail.result != nullptr) {
+    sums.finish(strip.tail, column, c, strip.c_row_step, Partial{last_lanes});
+  } else {
+    sums.finish(strip.tail, column, c, strip.c_row_step, Whole{});
+  }
 }
 
 /// Covers what it can of the columns from `column` on with tiles of `kVectors`, then narrower ones.

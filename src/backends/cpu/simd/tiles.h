@@ -46,7 +46,8 @@ struct Strip {
   /// For a C that is not likely to be in the cache.
   bool prefetches_c = false;
 
-  /// For float32 alone. If it has a result, the sums go through it and C is not written.
+  /// For float32 alone. If it has a result, the sums go through it and C is not written. Its
+  /// arrays are touched no further than `columns`.
   Tail<T> tail = {};
 
   /// Arrays of the shape of C that are needed next. Fetching them hides behind the arithmetic.

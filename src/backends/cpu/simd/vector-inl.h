@@ -64,32 +64,53 @@ struct Whole {
   }
 };
 
-/// Access to the first `count` lanes, which touches no memory past them.
+/// The first `count` lanes, modulo the tag's, with zeros after them. It takes a piece for each bit.
+template <class D>
+HWY_INLINE hn::Vec<D> load_pieces(D tag, const hn::TFromD<D>* from, int64_t count) {
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::Zero(tag);
+  } else {
+    const hn::Half<D> half;
+    const int64_t piece = count & static_cast<int64_t>(hn::MaxLanes(half));
+    const auto rest = load_pieces(half, from + piece, count);
+    return piece != 0 ? Combine(tag, rest, hn::LoadU(half, from)) : ZeroExtendVector(tag, rest);
+  }
+}
+
+template <class D>
+HWY_INLINE void store_pieces(hn::Vec<D> value, D /*tag*/, hn::TFromD<D>* to, int64_t count) {
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, value);
+    if ((count & static_cast<int64_t>(hn::MaxLanes(half))) != 0) {
+      hn::StoreU(rest, half, to);
+      to += hn::MaxLanes(half);
+      rest = UpperHalf(half, value);
+    }
+    store_pieces(rest, half, to, count);
+  }
+}
+
+/// Access to the first `count` lanes, which are not all. It touches no memory past them.
 struct Partial {
   int64_t count;
 
   template <class T>
   HWY_INLINE Vec<T> load(const T* from) const {
-#if HWY_MEM_OPS_MIGHT_FAULT || HWY_TARGET == HWY_SSE4
-    T lanes[kLanes<T>] = {};
-    for (int64_t i = 0; i < kLanes<T> - 1 && i < count; ++i) lanes[i] = from[i];
-    return hn::LoadU(Tag<T>(), lanes);
-#else
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+#else
+    return load_pieces(Tag<T>(), from, count);
 #endif
   }
   template <class T>
   HWY_INLINE void store(Vec<T> value, T* to) const {
-    // In pieces of fixed size: masked stores are slow on AMD, and a call of memcpy everywhere.
-    T lanes[kLanes<T>];
-    hn::StoreU(value, Tag<T>(), lanes);
-    int64_t done = 0;
-    HWY_UNROLL(4)
-    for (int64_t piece = kLanes<T> / 2; piece > 0; piece /= 2) {
-      if ((count & piece) == 0) continue;
-      std::memcpy(to + done, lanes + done, piece * sizeof(T));
-      done += piece;
-    }
+    // AVX2's masked stores are slow on AMD.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
+#else
+    store_pieces(value, Tag<T>(), to, count);
+#endif
   }
   /// `filler` in the lanes past `count`.
   template <class V>

@@ -12,24 +12,46 @@ HWY_BEFORE_NAMESPACE();
 namespace tensel::cpu::HWY_NAMESPACE {
 namespace {
 
+/// Adds `kTaps` taps that lie a window's step apart, so that each load serves as many windows.
+template <int64_t kTaps, class T, int64_t kWindows, int64_t kVectors, class Access>
+HWY_INLINE void add_taps(Sums<T, kWindows, kVectors>& sums, const WindowLine<T>& line,
+                         const WindowTap* taps, const T* weights, int64_t channel, Access access) {
+  HWY_UNROLL(8)
+  for (int64_t j = 0; j < kVectors; ++j, channel += kLanes<T>) {
+    Vec<T> factors[kTaps];
+    HWY_UNROLL(3)
+    for (int64_t t = 0; t < kTaps; ++t)
+      factors[t] = access.load(weights + taps[t].ordinal * line.channels + channel);
+    const T* image = line.image + taps->offset + channel;
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < kWindows + kTaps - 1; ++i, image += line.step) {
+      const Vec<T> value = access.load(image);
+      HWY_UNROLL(3)
+      for (int64_t t = 0; t < kTaps; ++t) {
+        if (i - t >= 0 && i - t < kWindows)
+          sums.at[i - t][j] = hn::MulAdd(value, factors[t], sums.at[i - t][j]);
+      }
+    }
+  }
+}
+
 /// `kVectors` of channels for each of `kWindows`, which makes enough sums to hide their latency.
 template <class T, int64_t kWindows, int64_t kVectors, class Access>
 HWY_INLINE void depthwise_tile(const WindowLine<T>& line, const T* weights, int64_t channel, T* y,
                                const Tail<T>& tail, Access access) {
-  Sums<T, kWindows, kVectors, Access> sums(access);
-  for (const WindowTap& tap : line.taps) {
-    const T* image = line.image + tap.offset + channel;
-    HWY_UNROLL(8)
-    for (int64_t j = 0; j < kVectors; ++j) {
-      const Vec<T> factor =
-          access.load(weights + tap.ordinal * line.channels + channel + j * kLanes<T>);
-      HWY_UNROLL(6)
-      for (int64_t i = 0; i < kWindows; ++i)
-        sums.at[i][j] =
-            hn::MulAdd(access.load(image + i * line.step + j * kLanes<T>), factor, sums.at[i][j]);
+  constexpr bool kShares = kWindows > 1 && kVectors > 1 && std::is_same_v<T, float>;
+  Sums<T, kWindows, kVectors> sums;
+  const WindowTap* end = line.taps.data() + line.taps.size();
+  for (const WindowTap* tap = line.taps.data(); tap != end;) {
+    if (kShares && end - tap >= 3 && tap[1].offset - tap[0].offset == line.step &&
+        tap[2].offset - tap[1].offset == line.step) {
+      add_taps<3>(sums, line, tap, weights, channel, access);
+      tap += 3;
+    } else {
+      add_taps<1>(sums, line, tap++, weights, channel, access);
     }
   }
-  sums.finish(tail, channel, y + channel, line.channels);
+  sums.finish(tail, channel, y + channel, line.channels, access);
 }
 
 /// Takes windows from the front of the line, `kWindows` at a time.
@@ -50,6 +72,7 @@ HWY_INLINE void depthwise_windows(WindowLine<T>& line, const T* weights, T*& y, 
 
 template <class T>
 HWY_FLATTEN void depthwise(WindowLine<T> line, const T* weights, T* y, Tail<T> tail) {
+  if constexpr (std::is_same_v<T, float>) depthwise_windows<T, kDepthwiseWindows, 2>(line, weights, y, tail);
   depthwise_windows<T, 4, 2>(line, weights, y, tail);
   depthwise_windows<T, 1, 4>(line, weights, y, tail);
 }
