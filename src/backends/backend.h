@@ -34,6 +34,8 @@ struct Packing {
   size_t bytes;
   /// Copies of the same elements with the same format are interchangeable.
   Dims format;
+
+  bool operator==(const Packing&) const = default;
 };
 
 /// A primitive prepared for particular layouts. It is immutable, so many threads may run it.
@@ -57,7 +59,7 @@ struct KernelRequest {
   /// strides, and that of Scatter may be its first input. MaxPool may lack its second. At least one
   /// has elements.
   std::span<const Layout> outputs;
-  /// Bit i is set if input i rarely changes between runs, so that packing it ahead pays.
+  /// Bit i is set if input i is read many times between changes, so that packing it ahead pays.
   uint32_t stable_inputs = 0;
 };
 

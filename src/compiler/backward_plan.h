@@ -26,6 +26,9 @@ class BackwardPlan : public std::enable_shared_from_this<BackwardPlan> {
   /// Records one call. `results` holds its outputs and then the saved buffers, which are removed.
   void attach(std::span<const Tensor> arguments, std::vector<Tensor>& results) const;
 
+  /// Null if the gradient could not be traced.
+  const BoundPlan* plan() const { return plan_.get(); }
+
  private:
   void trace_sweep(FunctionTracer& forward, std::span<const Tensor> outputs, bool optimizes);
   void run(const BackwardStep& step) const;

@@ -84,6 +84,10 @@ std::unique_ptr<BoundPlan::Call> BoundPlan::make_call() const {
   return call;
 }
 
+void BoundPlan::rest() const {
+  calls_.for_each_idle([](std::unique_ptr<Call>& call) { call = nullptr; });
+}
+
 void BoundPlan::end_call(Call& call) const {
   for (size_t i = 0; i < recording_.results.size(); ++i) {
     call.results[i] = Tensor();
@@ -151,7 +155,8 @@ void BoundPlan::repeat_host_effects() const {
 
 void BoundPlan::run(std::span<const Tensor> arguments, size_t count, std::vector<Tensor>& results,
                     const std::vector<Binding>* survivors) const {
-  const auto loan = calls_.borrow([&] { return make_call(); });
+  const auto loan = calls_.borrow([] { return nullptr; });
+  if (*loan == nullptr) *loan = make_call();
   Call& call = **loan;
   const struct Ending {
     ~Ending() { plan.end_call(call); }

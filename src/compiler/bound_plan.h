@@ -28,6 +28,9 @@ class BoundPlan {
   void run(std::span<const Tensor> arguments, size_t count, std::vector<Tensor>& results,
            const std::vector<Binding>* survivors = nullptr) const;
 
+  /// Frees the memory that calls work in. The next call makes it again.
+  void rest() const;
+
  private:
   struct Call;
 
@@ -43,7 +46,7 @@ class BoundPlan {
   std::vector<bool> is_recyclable_;
   std::shared_ptr<const Executable> executable_;
 
-  /// As many as there have been calls at once.
+  /// As many as there have been calls at once. They are null at rest.
   mutable Lender<std::unique_ptr<Call>> calls_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/profiler.h"
+#include "compiler/repeated_operands.h"
 #include "core/float_mode.h"
 #include "core/runtime.h"
 #include "ops/random.h"
@@ -27,12 +28,9 @@ void release_unused_constants(Graph& graph) {
 
 /// Returns how many there are.
 size_t move_derivations_first(Graph& graph) {
-  std::vector<Node> first;
-  std::vector<Node> rest;
-  for (Node& node : graph.nodes) (graph.derives(node) ? first : rest).push_back(std::move(node));
-  const size_t count = first.size();
-  std::ranges::move(rest, std::back_inserter(first));
-  graph.nodes = std::move(first);
+  const auto derives = [&](const Node& node) { return graph.derives(node); };
+  const auto count = static_cast<size_t>(std::ranges::count_if(graph.nodes, derives));
+  if (count > 0) std::ranges::stable_partition(graph.nodes, derives);
   return count;
 }
 
@@ -62,11 +60,16 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
       weights_.push_back(id);
   }
   memory_ = plan_memory(graph_);
+  const auto first_readers = optimizes ? find_repeated_operands(graph_)
+                                       : std::vector<std::optional<size_t>>(graph_.nodes.size());
+  steps_.reserve(graph_.nodes.size());
   for (const Node& node : graph_.nodes) {
     const std::vector<Layout> inputs = layouts_of(node.inputs);
     const std::vector<Layout> outputs = layouts_of(node.outputs);
     KernelRequest request{node.primitive, inputs, outputs};
-    Step step{nullptr, {}, inputs.size(), {}};
+    Step step{nullptr, {}, inputs.size(), {}, {}};
+    step.operands.reserve(inputs.size() + outputs.size());
+    if (first_readers[steps_.size()]) request.stable_inputs = 1U << 1;
     for (const Access& input : node.inputs) {
       if (optimizes && graph_.buffers[input.buffer].is_stable)
         request.stable_inputs |= 1U << step.operands.size();
@@ -83,13 +86,39 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     nanoseconds_ += expected_nanoseconds(request);
     steps_.push_back(std::move(step));
   }
+  workspace_bytes_ = scratch_bytes_ + memory_.bytes;
+  place_packed_inputs(first_readers);
   constexpr double kLongEnoughToCancel = 1e6;
   if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
 }
 
+void Executable::place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers) {
+  // For each first reader, the latest step that packed its operand.
+  std::vector<const Step*> packers(steps_.size());
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    Step& step = steps_[index];
+    const std::optional<size_t> first = first_readers[index];
+    if (!first || !step.packing) continue;
+    const Step*& packer = packers[*first];
+    step.packs = packer == nullptr || packer->packing != step.packing;
+    step.packed_at = step.packs ? workspace_bytes_ : packer->packed_at;
+    if (!step.packs) continue;
+    workspace_bytes_ += round_up(step.packing->bytes, Allocator::kAlignment);
+    packer = &step;
+  }
+}
+
+size_t Executable::own_bytes() const {
+  constexpr size_t kNodeAndKernel = 4096;
+  size_t bytes = steps_.size() * kNodeAndKernel + graph_.buffers.size() * sizeof(Buffer);
+  for (const Buffer& buffer : graph_.buffers) {
+    if (buffer.constant.use_count() == 1) bytes += buffer.bytes;
+  }
+  return bytes;
+}
+
 Executable::Workspace::Workspace(const Executable& executable)
-    : arena_(executable.graph_.backend->allocator(),
-             executable.scratch_bytes_ + executable.memory_.bytes),
+    : arena_(executable.graph_.backend->allocator(), executable.workspace_bytes_),
       bases_(executable.graph_.buffers.size()),
       storages_(bases_.size()),
       pointers_(executable.most_operands_),
@@ -112,7 +141,7 @@ Executable::Workspace::Workspace(const Executable& executable)
 
 void Executable::refresh_packed_input(size_t index, Workspace& workspace) const {
   const Step& step = steps_[index];
-  if (!step.packing) return;
+  if (!step.packing || step.packed_at) return;
   const Operand& input = step.operands[step.packing->input];
   Storage& storage = *workspace.storages_[input.buffer];
   std::shared_ptr<PackedCopy>& copy = workspace.packed_[index];
@@ -140,7 +169,12 @@ void Executable::run_step(size_t index, Workspace& workspace) const {
   const size_t count = step.operands.size();
   for (size_t i = 0; i < count; ++i)
     pointers[i] = workspace.bases_[step.operands[i].buffer] + step.operands[i].offset;
-  if (step.packing) pointers[step.packing->input] = workspace.packed_[index]->memory.data();
+  if (step.packing) {
+    std::byte* packed = step.packed_at ? workspace.arena_.data() + *step.packed_at
+                                       : workspace.packed_[index]->memory.data();
+    if (step.packs) step.kernel->pack(pointers[step.packing->input], packed);
+    pointers[step.packing->input] = packed;
+  }
   step.kernel->run({{pointers, step.input_count},
                     {pointers + step.input_count, count - step.input_count},
                     workspace.arena_.data()});

@@ -28,7 +28,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
    private:
     friend class Executable;
 
-    /// The scratch that all kernels share, then the temporaries.
+    /// The scratch that all kernels share, the temporaries, and what is packed on each run.
     Memory arena_;
     /// This call's copy of the generator's state, if the graph uses it.
     Memory random_state_;
@@ -49,6 +49,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
   const Graph& graph() const { return graph_; }
   size_t arena_bytes() const { return memory_.bytes; }
+  /// Roughly what it holds, apart from its workspaces.
+  size_t own_bytes() const;
 
  private:
   struct Operand {
@@ -61,8 +63,12 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<Operand> operands;
     size_t input_count;
     std::optional<Packing> packing;
+    /// Where the packed input lies in the arena if it is not stable, and whether this step makes it.
+    std::optional<size_t> packed_at;
+    bool packs = false;
   };
 
+  void place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers);
   void refresh_weights(Workspace& workspace) const;
   void refresh_packed_input(size_t index, Workspace& workspace) const;
   void run_step(size_t index, Workspace& workspace) const;
@@ -77,6 +83,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   size_t cancellable_steps_ = 0;
   std::vector<BufferId> weights_;
   size_t scratch_bytes_ = 0;
+  size_t workspace_bytes_ = 0;
   size_t most_operands_ = 0;
   double nanoseconds_ = 0;
 };

@@ -28,19 +28,31 @@ struct PlanEntry {
 
   /// When it last took over from another entry as the one in use.
   mutable std::atomic<uint64_t> last_use = 0;
+  /// False while its plans hold no memory to work in.
+  mutable std::atomic<bool> is_awake = true;
+  /// Of the arguments' shapes. It spares a search most calls of `matches`.
+  uint64_t hash = 0;
+  /// Roughly what it holds at rest.
+  size_t bytes = 0;
+
+  void for_each_plan(const auto& visit) const {
+    if (plan != nullptr) visit(*plan);
+    if (backward != nullptr && backward->plan() != nullptr) visit(*backward->plan());
+  }
 
   bool matches(std::span<const Tensor> inputs) const {
     return plan ? plan->recording().matches(inputs) : signature.matches_signature(inputs);
   }
 };
 
+using PlanEntries = std::vector<std::shared_ptr<const PlanEntry>>;
+
 /// The entries of a cache at one time.
 struct PlanTable {
   PlanTable() = default;
-  explicit PlanTable(std::vector<std::shared_ptr<const PlanEntry>> newest_first)
-      : entries(std::move(newest_first)) {}
+  explicit PlanTable(PlanEntries newest_first) : entries(std::move(newest_first)) {}
 
-  std::vector<std::shared_ptr<const PlanEntry>> entries;
+  PlanEntries entries;
   /// The entry that was used last. A run of calls with one signature writes nothing.
   mutable std::atomic<size_t> recent = 0;
 };
@@ -49,6 +61,35 @@ namespace {
 
 /// State that is made on the first calls settles; a function that never does runs eagerly.
 constexpr int kMaxFailures = 3;
+/// The other entries rest, and are kept only while they hold this little together.
+constexpr int64_t kMostAwake = 32;
+constexpr size_t kMostRestingBytes = size_t{64} << 20;
+
+uint64_t hash_of_shapes(std::span<const Tensor> inputs) {
+  uint64_t hash = 0;
+  for (const Tensor& input : inputs) {
+    if (input.defined()) mix_hash(hash, layout_of(input));
+  }
+  return hash;
+}
+
+/// Sends the entry that was used longest ago to rest, if too many are awake.
+void limit_awake(const PlanEntries& entries) {
+  const PlanEntry* oldest = nullptr;
+  int64_t count = 0;
+  for (const auto& entry : entries) {
+    if (entry->is_awake && (count++ == 0 || entry->last_use < oldest->last_use)) oldest = entry.get();
+  }
+  if (count <= kMostAwake) return;
+  oldest->is_awake = false;
+  oldest->for_each_plan([](const BoundPlan& plan) { plan.rest(); });
+}
+
+size_t resting_bytes(const PlanEntries& entries) {
+  size_t bytes = 0;
+  for (const auto& entry : entries) bytes += entry->is_awake ? 0 : entry->bytes;
+  return bytes;
+}
 
 void run_plan(const BoundPlan& plan, const BackwardPlan* backward, std::span<const Tensor> inputs,
               std::vector<Tensor>& outputs, const std::vector<Binding>* survivors) {
@@ -87,8 +128,9 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
                                                std::span<const Tensor> inputs) {
     const size_t recent = in.recent.load(std::memory_order_relaxed);
     if (!in.entries.empty() && in.entries[recent]->matches(inputs)) return &in.entries[recent];
+    const uint64_t hash = hash_of_shapes(inputs);
     for (size_t i = 0; i < in.entries.size(); ++i) {
-      if (i == recent || !in.entries[i]->matches(inputs)) continue;
+      if (i == recent || in.entries[i]->hash != hash || !in.entries[i]->matches(inputs)) continue;
       in.recent.store(i, std::memory_order_relaxed);
       in.entries[i]->last_use.store(++clock, std::memory_order_relaxed);
       return &in.entries[i];
@@ -101,9 +143,9 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
     // Freed after the lock is released, since that may run a user's deleters.
     std::list<PlanTable> retired;
     const std::lock_guard lock(cache_lock(this));
-    std::vector<std::shared_ptr<const PlanEntry>> entries = table.latest().entries;
+    PlanEntries entries = table.latest().entries;
     std::erase(entries, replaced);
-    if (entries.size() == options.max_plans) {
+    while (entries.size() == options.max_plans || resting_bytes(entries) > kMostRestingBytes) {
       entries.erase(std::ranges::min_element(
           entries, {}, [](const auto& other) { return other->last_use.load(); }));
     }
@@ -116,6 +158,7 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
   int64_t trace_and_run(Body body, std::span<const Tensor> inputs, std::vector<Tensor>& outputs,
                         const std::shared_ptr<const PlanEntry>& earlier) {
     auto entry = std::make_shared<PlanEntry>();
+    entry->hash = hash_of_shapes(inputs);
     FunctionTracer tracer(inputs);
     std::exception_ptr failure;
     try {
@@ -153,7 +196,9 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
           is_aliased ? "it writes to memory that two of its tensors share" : tracer.obstacle();
       entry->failures = earlier != nullptr ? earlier->failures + 1 : 1;
     }
+    entry->for_each_plan([&](const BoundPlan& kept) { entry->bytes += kept.executable()->own_bytes(); });
     insert(entry, earlier);
+    limit_awake(table.read()->entries);
     return entry->tag;
   }
 };
@@ -172,6 +217,10 @@ int64_t PlanCache::call(Body body, std::span<const Tensor> inputs,
     if (const std::shared_ptr<const PlanEntry>* found = state_->find(*table, inputs)) {
       const PlanEntry& known = **found;
       if (known.plan != nullptr && !has_aliasing(known.plan->recording(), inputs, false)) {
+        if (!known.is_awake.load(std::memory_order_relaxed)) {
+          known.is_awake = true;
+          limit_awake(table->entries);
+        }
         run_plan(*known.plan, known.backward.get(), inputs, outputs, nullptr);
         return known.tag;
       }

@@ -65,6 +65,13 @@ class Lender {
     return Loan(*item);
   }
 
+  /// Calls `visit` with each object that is not out.
+  void for_each_idle(const auto& visit) {
+    for (Item* item = first_; item != nullptr; item = item->next) {
+      if (item->try_take()) visit(*Loan(*item));
+    }
+  }
+
   /// Looks at the objects that are out too.
   bool any_of(const auto& predicate) const {
     for (const Item* item = first_; item != nullptr; item = item->next) {

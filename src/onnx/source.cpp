@@ -12,6 +12,9 @@
 namespace tensel::onnx {
 namespace {
 
+/// Enough for every length of a sentence.
+constexpr size_t kMaxPlans = 512;
+
 bool is_one_region(const Program& program) {
   const std::vector<Region>& regions = program.main.regions;
   if (regions.size() != 1) return regions.empty();
@@ -73,7 +76,7 @@ Prepared Model::Source::prepare(const std::vector<size_t>& overridden) const {
   schedule(own);
   if (is_one_region(own) && std::ranges::all_of(inputs, is_plain_tensor) &&
       std::ranges::all_of(outputs, is_plain_tensor))
-    result.plans.emplace();
+    result.plans.emplace(CompileOptions{.max_plans = kMaxPlans});
   return result;
 }
 

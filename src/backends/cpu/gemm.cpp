@@ -23,6 +23,8 @@ class RowCursor {
   RowCursor(const Layout& rows, int64_t first)
       : rows_(rows), step_(rows.strides.back()), inner_(rows.shape.back()), row_(first) {}
 
+  int64_t step() const { return step_; }
+
   /// How many of the next rows are evenly spaced.
   int64_t run() {
     if (left_ == 0) {
@@ -290,22 +292,25 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
   strip.c_row_step = task.sums_step;
   strip.accumulate = task.accumulate;
   strip.prefetches_c = home_ || plan_.slabs.size() > 1;
+  const auto multiply_columns = [&](int64_t height, const typename Task::Columns& part) {
+    strip.b = part.b;
+    strip.b_row_step = part.row_step;
+    strip.b_panel_step = part.panel_step;
+    strip.columns = part.count;
+    if (plan_.fetches_b)
+      strip.share_fetch(task.next_slab, task.strips_done++, ceil_div(plan_.task_rows, kStripRows));
+    tiles_.multiply[height - 1](strip);
+  };
   const auto multiply = [&](int64_t height) {
     strip.c = sums;
-    for (const auto& part : {task.main, task.rest}) {
-      if (part.count == 0) continue;
-      strip.b = part.b;
-      strip.b_row_step = part.row_step;
-      strip.b_panel_step = part.panel_step;
-      strip.columns = part.count;
-      if (plan_.fetches_b)
-        strip.share_fetch(task.next_slab, task.strips_done++,
-                          ceil_div(plan_.task_rows, kStripRows));
-      tiles_.multiply[height - 1](strip);
-      strip.c += part.count;
-      strip.tail.move_by(0, part.count);
+    if (task.main.count > 0) multiply_columns(height, task.main);
+    if (task.rest.count > 0) {
+      strip.c += task.main.count;
+      strip.tail.move_by(0, task.main.count);
+      multiply_columns(height, task.rest);
+      strip.tail.move_by(0, -task.main.count);
     }
-    strip.tail.move_by(height, -task.main.count - task.rest.count);
+    strip.tail.move_by(height, 0);
     sums += height * task.sums_step;
     for (auto& array : std::span(strip.upcoming).first(strip.upcoming_count))
       array.data += height * array.row_step;
@@ -322,7 +327,13 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
     const int64_t strips = plan_.packs_a ? std::min(rows, cursor.run()) / kStripRows : 0;
     if (strips == 0) {
       const int64_t height = strip_height(rows);
-      for (int64_t i = 0; i < height; ++i) strip.a[i] = a + cursor.take();
+      if (cursor.run() >= height) {
+        const T* first = a + cursor.take(height);
+        for (int64_t i = 0; i < kStripRows; ++i)
+          strip.a[i] = first + std::min(i, height - 1) * cursor.step();
+      } else {
+        for (int64_t i = 0; i < height; ++i) strip.a[i] = a + cursor.take();
+      }
       read_a(shape_.a_step, segments, slab.segment_count, slab.length);
       multiply(height);
       continue;

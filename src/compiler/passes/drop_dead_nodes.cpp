@@ -9,6 +9,7 @@ void drop_dead_nodes(Graph& graph) {
   for (const Buffer& buffer : graph.buffers)
     is_live.push_back(buffer.kind != Buffer::Kind::Temporary);
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool is_needed = calls_user(node->primitive) ||
                            std::ranges::any_of(node->outputs, [&](const Access& output) {

@@ -64,6 +64,7 @@ void fold_constants(Graph& graph) {
   // For a buffer that holds one value throughout at this point, the constant with that value.
   std::vector<std::optional<BufferId>> fills(graph.buffers.size());
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
     for (size_t i = 0; i < node.inputs.size() && takes_any_strides(node.primitive); ++i) {
       Access& input = node.inputs[i];

@@ -15,9 +15,13 @@ class Fuser {
  public:
   explicit Fuser(Graph& graph)
       : graph_(graph), ordering_(graph), read_counts_(graph.buffers.size()) {
+    slots_.reserve(graph.nodes.size());
     for (Node& node : graph.nodes) {
       std::optional<Group> group = Group::from(node);
-      for (const Access& read : group ? group->reads() : node.inputs) ++read_counts_[read.buffer];
+      for (const Access& read : group ? group->loads : node.inputs) ++read_counts_[read.buffer];
+      if (group) {
+        for (const Access& read : group->product_inputs) ++read_counts_[read.buffer];
+      }
       slots_.push_back({std::move(node), std::move(group), std::ssize(slots_)});
     }
   }

@@ -12,10 +12,10 @@ const Access* find_buffer(const std::vector<Access>& accesses, BufferId buffer) 
   return found == accesses.end() ? nullptr : &*found;
 }
 
-/// Gives `group` the space of `target`, such that `own` visits memory in the order that `target`
-/// does. False if strides cannot express that.
-bool adopt_space(Group& group, const Layout own, const Layout& target) {
-  if (group.anchor || own.numel() != target.numel()) return false;
+/// `group` in the space of `target`, such that `own` visits memory in the order that `target` does.
+/// Empty if strides cannot express that.
+std::optional<Group> in_space_of(const Layout& target, const Group& group, const Layout& own) {
+  if (group.anchor || own.numel() != target.numel()) return std::nullopt;
   const Dims own_order = memory_order(own);
   const Dims target_order = memory_order(target);
   const Shape sorted = permuted(target, target_order).shape;
@@ -23,22 +23,12 @@ bool adopt_space(Group& group, const Layout own, const Layout& target) {
   for (std::vector<Access>* accesses : {&result.loads, &result.stores}) {
     for (Access& access : *accesses) {
       const std::optional<Layout> layout = reshaped(permuted(access.layout, own_order), sorted);
-      if (!layout) return false;
+      if (!layout) return std::nullopt;
       access.layout = permuted(*layout, inverse_permutation(target_order));
     }
   }
   result.space = target.shape;
-  group = std::move(result);
-  return true;
-}
-
-bool align_spaces(Group& first, Group& second, BufferId link) {
-  const Access* store = find_buffer(first.stores, link);
-  const Access* load = find_buffer(second.loads, link);
-  if (store == nullptr || load == nullptr) return false;
-  return same_placement(store->layout, load->layout) ||
-         adopt_space(second, load->layout, store->layout) ||
-         adopt_space(first, store->layout, load->layout);
+  return result;
 }
 
 /// Fusing interleaves the groups element by element, so where one writes what the other touches,
@@ -86,6 +76,7 @@ Group concatenate(const Group& first, const Group& second, std::vector<BufferId>
   const Group& anchored = first.anchor ? first : second;
   Group joined{anchored.anchor, anchored.product_inputs, anchored.reduction, 0, first.space};
   if (joined.has_product()) joined.program.inputs.push_back(anchored.program.inputs[0]);
+  joined.loads.reserve(first.loads.size() + second.loads.size());
   const auto add_load = [&](const Access& load) {
     if (find_elements(joined.loads, load)) return;
     joined.loads.push_back(load);
@@ -113,6 +104,30 @@ Group concatenate(const Group& first, const Group& second, std::vector<BufferId>
     if (part->reduction) joined.reduced = values[part->reduced];
   }
   return joined;
+}
+
+std::optional<Group> join_in_one_space(const Group& first, const Group& second,
+ FunctionRef<bool(BufferId, int32_t)> is_dead, std::vector<BufferId>& forwarded) {
+  if (!can_interleave(first, second) || !can_interleave(second, first)) return std::nullopt;
+  const auto meets_reduction = [&](const Access& access) {
+    return access.buffer == second.reduction->buffer;
+  };
+  if (second.reduction && (std::ranges::any_of(first.loads, meets_reduction) ||
+                           std::ranges::any_of(first.stores, meets_reduction)))
+    return std::nullopt;
+
+  Group joined = concatenate(first, second, forwarded);
+  for (size_t i = joined.stores.size(); i-- > 0;) {
+    const BufferId buffer = joined.stores[i].buffer;
+    if (!is_dead(buffer, static_cast<int32_t>(std::ranges::count(forwarded, buffer)))) continue;
+    joined.stores.erase(joined.stores.begin() + static_cast<ptrdiff_t>(i));
+    joined.stored_values.erase(joined.stored_values.begin() + static_cast<ptrdiff_t>(i));
+  }
+  // Each output may need two copies: see to_node.
+  const size_t outputs = joined.stores.size() + (joined.reduction ? 1 : 0);
+  const bool fits = joined.program.inputs.size() + outputs <= Program::kMaxOperands &&
+                    joined.program.code.size() + 2 * outputs <= Program::kMaxInstructions;
+  return fits && outputs > 0 ? std::optional(std::move(joined)) : std::nullopt;
 }
 
 }  // namespace
@@ -153,31 +168,20 @@ std::optional<Group> Group::from(const Node& node) {
   return group;
 }
 
-std::optional<Group> Group::join(Group first, Group second, BufferId link,
+std::optional<Group> Group::join(const Group& first, const Group& second, BufferId link,
                                  FunctionRef<bool(BufferId, int32_t)> is_dead,
                                  std::vector<BufferId>& forwarded) {
-  if (first.reduction || (first.anchor && second.anchor) || !align_spaces(first, second, link))
+  const Access* store = find_buffer(first.stores, link);
+  const Access* load = find_buffer(second.loads, link);
+  if (first.reduction || (first.anchor && second.anchor) || store == nullptr || load == nullptr)
     return std::nullopt;
-  if (!can_interleave(first, second) || !can_interleave(second, first)) return std::nullopt;
-  const auto meets_reduction = [&](const Access& access) {
-    return access.buffer == second.reduction->buffer;
-  };
-  if (second.reduction && (std::ranges::any_of(first.loads, meets_reduction) ||
-                           std::ranges::any_of(first.stores, meets_reduction)))
-    return std::nullopt;
-
-  Group joined = concatenate(first, second, forwarded);
-  for (size_t i = joined.stores.size(); i-- > 0;) {
-    const BufferId buffer = joined.stores[i].buffer;
-    if (!is_dead(buffer, static_cast<int32_t>(std::ranges::count(forwarded, buffer)))) continue;
-    joined.stores.erase(joined.stores.begin() + static_cast<ptrdiff_t>(i));
-    joined.stored_values.erase(joined.stored_values.begin() + static_cast<ptrdiff_t>(i));
-  }
-  // Each output may need two copies: see to_node.
-  const size_t outputs = joined.stores.size() + (joined.reduction ? 1 : 0);
-  const bool fits = joined.program.inputs.size() + outputs <= Program::kMaxOperands &&
-                    joined.program.code.size() + 2 * outputs <= Program::kMaxInstructions;
-  return fits && outputs > 0 ? std::optional(std::move(joined)) : std::nullopt;
+  if (same_placement(store->layout, load->layout))
+    return join_in_one_space(first, second, is_dead, forwarded);
+  if (const std::optional<Group> moved = in_space_of(store->layout, second, load->layout))
+    return join_in_one_space(first, *moved, is_dead, forwarded);
+  if (const std::optional<Group> moved = in_space_of(load->layout, first, store->layout))
+    return join_in_one_space(*moved, second, is_dead, forwarded);
+  return std::nullopt;
 }
 
 Node Group::to_node() const {
@@ -217,8 +221,10 @@ Node Group::to_node() const {
 }
 
 std::vector<Access> Group::reads() const {
-  std::vector<Access> accesses = product_inputs;
-  accesses.insert(accesses.end(), loads.begin(), loads.end());
+  std::vector<Access> accesses;
+  accesses.reserve(product_inputs.size() + loads.size());
+  accesses.append_range(product_inputs);
+  accesses.append_range(loads);
   return accesses;
 }
 

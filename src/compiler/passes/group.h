@@ -17,7 +17,7 @@ struct Group {
   /// as running them apart and fits a Program. `is_dead(buffer, reads)` says whether a buffer is no
   /// longer needed once that many of its reads are gone. Each read that goes is added to
   /// `forwarded`.
-  static std::optional<Group> join(Group first, Group second, BufferId link,
+  static std::optional<Group> join(const Group& first, const Group& second, BufferId link,
                                    FunctionRef<bool(BufferId, int32_t)> is_dead,
                                    std::vector<BufferId>& forwarded);
 

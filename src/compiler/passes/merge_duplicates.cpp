@@ -13,6 +13,7 @@ void merge_duplicates(Graph& graph) {
   std::vector<int64_t> last_write(graph.buffers.size(), -1);
   std::unordered_map<uint64_t, int64_t> latest_with_hash;
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
 
   const auto is_final = [&](const Access& output) {
     return writes[output.buffer] == 1 && !graph.is(output.buffer, Buffer::Kind::External);

@@ -19,6 +19,7 @@ void scatter_in_place(Graph& graph) {
            !target.may_overlap(scatter.inputs[1]) && !target.may_overlap(scatter.inputs[2]);
   };
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
     if (!kept.empty() && is_copied_back(kept.back(), node)) {
       kept.back().outputs[0] = kept.back().inputs[0];
