@@ -75,17 +75,23 @@ nb::object call_in_place(const Function& function, const Target& target,
     input = to_python(destination.clone());
     std::ranges::replace(arguments, self.ptr(), input.ptr());
   }
-  const nb::object output = target(arguments.data());
-  const Tensor& result = to_tensor(output);
-  if (result.shape() != destination.shape()) {
-    throw ShapeError(function.name + ": the result must have the tensor's shape " +
-                     to_string(destination.shape()) + ", got " + to_string(result.shape()));
-  }
-  if (!can_store(result.dtype(), destination.dtype())) {
-    throw TypeError(function.name + ": a result of " + std::string(to_string(result.dtype())) +
-                    " cannot be stored as " + std::string(to_string(destination.dtype())));
-  }
-  if (!result.is_same(to_tensor(input))) destination.copy_(result);
+  const auto compute_and_store = [&] {
+    const nb::object output = target(arguments.data());
+    const Tensor& result = to_tensor(output);
+    if (result.shape() != destination.shape()) {
+      throw ShapeError(function.name + ": the result must have the tensor's shape " +
+                       to_string(destination.shape()) + ", got " + to_string(result.shape()));
+    }
+    if (!can_store(result.dtype(), destination.dtype())) {
+      throw TypeError(function.name + ": a result of " + std::string(to_string(result.dtype())) +
+                      " cannot be stored as " + std::string(to_string(destination.dtype())));
+    }
+    if (!result.is_same(to_tensor(input))) destination.copy_(result);
+  };
+  // Fusing spares the copy. An integer division can fail halfway, and must leave the tensor whole.
+  constexpr int64_t kWorthFusing = int64_t{1} << 15;
+  const bool fuses = destination.numel() >= kWorthFusing && is_floating_point(destination.dtype());
+  fuses ? fuse(compute_and_store) : compute_and_store();
   return nb::borrow(self);
 }
 

@@ -27,6 +27,7 @@ Tensor unary_gradient(Op op, const Tensor& g, const BackwardStep& step) {
     case Op::Sqrt: return g / (2 * y());
     case Op::Rsqrt: return -0.5 * g * pow(y(), 3);
     case Op::Exp: return g * y();
+    case Op::Exp2: return g * (y() * std::numbers::ln2);
     case Op::Expm1: return g * exp(x());
     case Op::Log: return g / x();
     case Op::Log2: return g / (x() * std::numbers::ln2);

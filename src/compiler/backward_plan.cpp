@@ -48,7 +48,7 @@ class BackwardTracer final : public FunctionTracer {
 
 std::shared_ptr<const BackwardPlan> BackwardPlan::trace(FunctionTracer& forward,
                                                         std::span<const Tensor> outputs,
-                                                        bool optimizes) {
+                                                        const Arenas& arenas, bool optimizes) {
   auto backward = std::make_shared<BackwardPlan>();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].defined() || !outputs[i].requires_grad() ||
@@ -61,7 +61,7 @@ std::shared_ptr<const BackwardPlan> BackwardPlan::trace(FunctionTracer& forward,
   }
   if (backward->outputs_.empty()) return nullptr;
   try {
-    backward->trace_sweep(forward, outputs, optimizes);
+    backward->trace_sweep(forward, outputs, arenas, optimizes);
   } catch (const MemoryError&) {
     throw;
   } catch (const Error&) {
@@ -71,7 +71,7 @@ std::shared_ptr<const BackwardPlan> BackwardPlan::trace(FunctionTracer& forward,
 }
 
 void BackwardPlan::trace_sweep(FunctionTracer& forward, std::span<const Tensor> outputs,
-                               bool optimizes) {
+                               const Arenas& arenas, bool optimizes) {
   std::vector<Edge> targets;
   for (auto& [source, edge] : forward.sources()) {
     // Two handles with one history would each get the whole gradient.
@@ -115,7 +115,7 @@ void BackwardPlan::trace_sweep(FunctionTracer& forward, std::span<const Tensor> 
         !tracer.is_written(tracer.recording().arguments[outputs_.size() + i].buffer));
   }
   plan_ = std::make_unique<BoundPlan>(std::move(tracer.recording()), std::move(tracer.graph()),
-                                      optimizes, false);
+                                      arenas, optimizes, false);
 }
 
 void BackwardPlan::attach(std::span<const Tensor> arguments, std::vector<Tensor>& results) const {

@@ -55,8 +55,8 @@ struct BoundPlan::Call {
   std::vector<Tensor> results;
 };
 
-BoundPlan::BoundPlan(Recording recording, Graph graph, bool optimizes, bool recycles)
-    : recording_(std::move(recording)) {
+BoundPlan::BoundPlan(Recording recording, Graph graph, Arenas arenas, bool optimizes, bool recycles)
+    : recording_(std::move(recording)), arenas_(std::move(arenas)) {
   std::vector<int32_t> views(graph.buffers.size());
   for (const Result& result : recording_.results) {
     if (result.access) ++views[result.access->buffer];
@@ -176,7 +176,7 @@ void BoundPlan::run(std::span<const Tensor> arguments, size_t count, std::vector
   }
   for (size_t i = 0; i < recording_.results.size(); ++i) call.results[i] = make_result(call, i);
 
-  executable_->run(call.workspace, recording_.random);
+  executable_->run(call.workspace, *arenas_->borrow([] { return Arena(); }), recording_.random);
 
   // No gradient is among the first `count` results, or shares its result with another.
   for (const GradSlot& slot : recording_.slots) {

@@ -10,11 +10,14 @@
 
 namespace tensel {
 
+/// As many as there have been calls at once of the plans that share them.
+using Arenas = std::shared_ptr<Lender<Arena>>;
+
 /// An executable with the recording that connects it to tensors.
 class BoundPlan {
  public:
   /// `recycles` lets a call hand out the tensors of an earlier call that no one holds any more.
-  BoundPlan(Recording recording, Graph graph, bool optimizes, bool recycles);
+  BoundPlan(Recording recording, Graph graph, Arenas arenas, bool optimizes, bool recycles);
   ~BoundPlan();
   BoundPlan(const BoundPlan&) = delete;
   BoundPlan& operator=(const BoundPlan&) = delete;
@@ -28,7 +31,7 @@ class BoundPlan {
   void run(std::span<const Tensor> arguments, size_t count, std::vector<Tensor>& results,
            const std::vector<Binding>* survivors = nullptr) const;
 
-  /// Frees the memory that calls work in. The next call makes it again.
+  /// Frees what calls keep for the next: results, and values derived from weights.
   void rest() const;
 
  private:
@@ -45,6 +48,7 @@ class BoundPlan {
   std::vector<std::shared_ptr<Storage>> constants_;
   std::vector<bool> is_recyclable_;
   std::shared_ptr<const Executable> executable_;
+  Arenas arenas_;
 
   /// As many as there have been calls at once. They are null at rest.
   mutable Lender<std::unique_ptr<Call>> calls_;

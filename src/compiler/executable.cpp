@@ -118,15 +118,12 @@ size_t Executable::own_bytes() const {
 }
 
 Executable::Workspace::Workspace(const Executable& executable)
-    : arena_(executable.graph_.backend->allocator(), executable.workspace_bytes_),
-      bases_(executable.graph_.buffers.size()),
+    : bases_(executable.graph_.buffers.size()),
       storages_(bases_.size()),
       pointers_(executable.most_operands_),
       packed_(executable.steps_.size()) {
   for (BufferId id = 0; id < std::ssize(bases_); ++id) {
     const Buffer& buffer = executable.graph_.buffers[id];
-    if (buffer.kind == Buffer::Kind::Temporary)
-      bases_[id] = arena_.data() + executable.scratch_bytes_ + executable.memory_.offsets[id];
     if (buffer.constant != nullptr) bind(id, *buffer.constant);
   }
   for (const Node& node : std::span(executable.graph_.nodes).first(executable.first_step_)) {
@@ -136,6 +133,15 @@ Executable::Workspace::Workspace(const Executable& executable)
            *derived_.emplace_back(allocate_storage(
                *executable.graph_.backend, executable.graph_.buffers[output.buffer].bytes)));
     }
+  }
+}
+
+void Executable::move_into(Arena& arena, Workspace& workspace) const {
+  std::byte* start = arena.reserve(*graph_.backend, workspace_bytes_);
+  if (std::exchange(workspace.arena_, start) == start) return;
+  for (BufferId id = 0; id < std::ssize(graph_.buffers); ++id) {
+    if (graph_.is(id, Buffer::Kind::Temporary))
+      workspace.bases_[id] = start + scratch_bytes_ + memory_.offsets[id];
   }
 }
 
@@ -170,17 +176,18 @@ void Executable::run_step(size_t index, Workspace& workspace) const {
   for (size_t i = 0; i < count; ++i)
     pointers[i] = workspace.bases_[step.operands[i].buffer] + step.operands[i].offset;
   if (step.packing) {
-    std::byte* packed = step.packed_at ? workspace.arena_.data() + *step.packed_at
+    std::byte* packed = step.packed_at ? workspace.arena_ + *step.packed_at
                                        : workspace.packed_[index]->memory.data();
     if (step.packs) step.kernel->pack(pointers[step.packing->input], packed);
     pointers[step.packing->input] = packed;
   }
   step.kernel->run({{pointers, step.input_count},
                     {pointers + step.input_count, count - step.input_count},
-                    workspace.arena_.data()});
+                    workspace.arena_});
 }
 
-void Executable::run(Workspace& workspace, const RandomUse& random) const {
+void Executable::run(Workspace& workspace, Arena& arena, const RandomUse& random) const {
+  move_into(arena, workspace);
   Memory& state = workspace.random_state_;
   if (random.buffer >= 0) {
     if (state.data() == nullptr) state = Memory(graph_.backend->allocator(), sizeof(RandomState));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "compiler/arena.h"
 #include "compiler/memory_plan.h"
 #include "compiler/packed_weights.h"
 #include "compiler/random_use.h"
@@ -12,7 +13,7 @@
 namespace tensel {
 
 /// A graph with its kernels prepared and its arena laid out. It is immutable; all that a run
-/// changes is in a Workspace.
+/// changes is in a Workspace and an Arena.
 class Executable : public std::enable_shared_from_this<Executable> {
  public:
   class Workspace {
@@ -28,8 +29,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
    private:
     friend class Executable;
 
-    /// The scratch that all kernels share, the temporaries, and what is packed on each run.
-    Memory arena_;
+    /// That of the latest run: the scratch that all kernels share, the temporaries, and what is
+    /// packed on each run.
+    std::byte* arena_ = nullptr;
     /// This call's copy of the generator's state, if the graph uses it.
     Memory random_state_;
     std::vector<std::byte*> bases_;
@@ -45,7 +47,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   Executable(Graph graph, bool optimizes);
 
   /// With a warm workspace, allocates nothing and takes no lock.
-  void run(Workspace& workspace, const RandomUse& random) const;
+  void run(Workspace& workspace, Arena& arena, const RandomUse& random) const;
 
   const Graph& graph() const { return graph_; }
   size_t arena_bytes() const { return memory_.bytes; }
@@ -69,6 +71,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   };
 
   void place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers);
+  void move_into(Arena& arena, Workspace& workspace) const;
   void refresh_weights(Workspace& workspace) const;
   void refresh_packed_input(size_t index, Workspace& workspace) const;
   void run_step(size_t index, Workspace& workspace) const;

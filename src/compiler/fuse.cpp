@@ -102,7 +102,8 @@ void run_traced(GraphTracer& tracer) {
   for (const std::vector<Binding>* bindings : {&tracer.captured(), &survivors}) {
     for (const Binding& binding : *bindings) workspace.bind(binding.buffer, *binding.storage);
   }
-  executable->run(workspace, tracer.random_use());
+  Arena arena;
+  executable->run(workspace, arena, tracer.random_use());
 }
 
 }  // namespace

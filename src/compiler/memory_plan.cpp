@@ -11,7 +11,7 @@ namespace tensel {
 namespace {
 
 /// Best-fit placement in a range that grows as needed.
-class Arena {
+class BestFit {
  public:
   size_t take(size_t bytes) {
     const auto fit = by_size_.lower_bound({bytes, 0});
@@ -150,7 +150,7 @@ class Planner {
   const Graph& graph_;
   std::vector<const Node*> last_use_;
   std::vector<bool> is_placed_;
-  Arena arena_;
+  BestFit arena_;
   MemoryPlan plan_;
 };
 

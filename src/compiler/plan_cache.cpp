@@ -28,7 +28,7 @@ struct PlanEntry {
 
   /// When it last took over from another entry as the one in use.
   mutable std::atomic<uint64_t> last_use = 0;
-  /// False while its plans hold no memory to work in.
+  /// False while its plans keep nothing from one call to the next.
   mutable std::atomic<bool> is_awake = true;
   /// Of the arguments' shapes. It spares a search most calls of `matches`.
   uint64_t hash = 0;
@@ -120,6 +120,7 @@ constinit thread_local SpareResults* spare_results = nullptr;
 struct [[gnu::visibility("hidden")]] PlanCache::State {
   CompileOptions options;
   Published<PlanTable> table;
+  Arenas arenas = std::make_shared<Lender<Arena>>();
   std::atomic<uint64_t> clock = 0;
   std::atomic<int64_t> trace_count = 0;
 
@@ -168,7 +169,7 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
         entry->tag = body(tracer.placeholders(), traced);
       }
       for (const Tensor& output : traced) tracer.add_result(output);
-      entry->backward = BackwardPlan::trace(tracer, traced, options.optimize);
+      entry->backward = BackwardPlan::trace(tracer, traced, arenas, options.optimize);
       tracer.recording().output_count = traced.size();
     } catch (...) {
       failure = std::current_exception();
@@ -179,7 +180,7 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
     // Where a gradient follows, the weights are about to change.
     if (is_reusable && entry->backward == nullptr) mark_stable_buffers(tracer);
     auto plan = std::make_unique<BoundPlan>(
-        std::move(tracer.recording()), std::move(tracer.graph()), options.optimize && !is_aliased,
+        std::move(tracer.recording()), std::move(tracer.graph()), arenas, options.optimize && !is_aliased,
         is_reusable && entry->backward == nullptr);
     // What the body did before it failed takes effect, as it would have eagerly.
     run_plan(*plan, entry->backward.get(), inputs, outputs, &survivors);

@@ -24,7 +24,9 @@ struct DiagonalGrid {
 
 DiagonalGrid diagonal_grid(int64_t rows, int64_t columns, int64_t diagonal, Device device) {
   const int64_t shift = std::clamp(diagonal, -rows, columns);
-  return {arange(shift, shift + rows, 1, device).unsqueeze(1), arange(columns, device)};
+  // Floats compare in wider vectors, and count exactly this far.
+  const TensorOptions options{rows + columns <= (1 << 23) ? float32 : int64, device};
+  return {arange(shift, shift + rows, 1, options).unsqueeze(1), arange(columns, options)};
 }
 
 DiagonalGrid matrix_grid(std::string_view operation, const Tensor& x, int64_t diagonal) {
@@ -101,12 +103,12 @@ Tensor roll(const Tensor& x, const IntList& shifts, const IntList& dims) {
 
 Tensor tril(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("tril", x, diagonal);
-  return announced(kept_where(grid.columns <= grid.shifted_rows, x), "tril", x, diagonal);
+  return announced(fused_over(x, [&] { return kept_where(grid.columns <= grid.shifted_rows, x); }), "tril", x, diagonal);
 }
 
 Tensor triu(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("triu", x, diagonal);
-  return announced(kept_where(grid.columns >= grid.shifted_rows, x), "triu", x, diagonal);
+  return announced(fused_over(x, [&] { return kept_where(grid.columns >= grid.shifted_rows, x); }), "triu", x, diagonal);
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -264,8 +266,10 @@ Tensor linspace(double start, double end, int64_t steps, const TensorOptions& op
   const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
   const Tensor i = arange(steps, {float64, options.device.value_or(Device())});
   // Each half counts from its own end, which makes both ends exact.
-  return where(i < steps - steps / 2, start + i * step, end - (steps - 1 - i) * step)
+  return fused_over(i, [&] {
+    return where(i < steps - steps / 2, start + i * step, end - (steps - 1 - i) * step)
       .to(options.dtype.value_or(float32));
+  });
 }
 
 Tensors meshgrid(const Tensors& vectors, MeshIndexing indexing) {

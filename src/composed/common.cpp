@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "tensel/compile.h"
-
 namespace tensel::composed {
 namespace {
 
@@ -54,14 +52,6 @@ Tensor along(const Tensor& vector, int64_t dim, int64_t rank) {
   Shape shape = Shape::filled(rank - dim, 1);
   shape[0] = vector.numel();
   return vector.reshape(shape);
-}
-
-Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body) {
-  constexpr int64_t kWorthFusing = int64_t{1} << 14;
-  if (subject.numel() < kWorthFusing) return body();
-  Tensor result;
-  fuse([&] { result = body(); });
-  return result;
 }
 
 Tensor pointwise(const char* operation, const Tensors& operands,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/check.h"
+#include "ops/fusing.h"
 #include "ops/observer.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops.h"
@@ -36,9 +37,6 @@ constexpr DType working_dtype(DType dtype) {
   return dtype == float16 || dtype == bfloat16 ? float32 : dtype;
 }
 inline Tensor widened(const Tensor& x) { return x.to(working_dtype(x.dtype())); }
-
-/// `body()`, fused if `subject` is so large that the passes saved over it outweigh the tracing.
-Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body);
 
 /// The gradient for operand `which`, before the dimensions that it broadcasts along are summed.
 using PointwiseGradient =

@@ -206,8 +206,16 @@ Term contract(const Term& a, const Term& b, const LabelSet& needed, const LabelS
   const Tensor left = matrices(a, rows, inner);
   const Tensor right = matrices(b, inner, columns);
   const Dims labels = joined(batch, rows, columns);
-  const Tensor product = inner.empty() ? left * right : matmul(left, right);
-  return {product.reshape(sizes_of(labels, sizes)), labels};
+  const auto multiply = [&] {
+    if (inner.empty()) return left * right;
+    if (!rows.empty() || !columns.empty() || batch.empty() || !is_floating_point(left.dtype()))
+      return matmul(left, right);
+    // Many dot products.
+    return fused_over(left, [&] {
+      return sum(widened(left).squeeze(-2) * widened(right).squeeze(-1), -1).to(left.dtype());
+    });
+  };
+  return {multiply().reshape(sizes_of(labels, sizes)), labels};
 }
 
 void contract_smallest_pair(Equation& equation, const LabelSizes& sizes) {

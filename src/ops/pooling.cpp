@@ -3,6 +3,7 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/fusing.h"
 #include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/convolution.h"
@@ -121,7 +122,8 @@ Tensor adaptive_pool_axis(const Tensor& image, int64_t axis, int64_t size, bool 
   if (is_max) return max(windows, axis + 1).values;
   const Tensor mask =
       along_axis(is_inside, {size, longest}, image.dim() - axis - 1, image.device());
-  return (sum(where(mask, windows, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+  const Tensor sums = fused_over(windows, [&] { return sum(where(mask, windows, 0.0), axis + 1, true); });
+  return (sums / sum(mask, 1, true)).squeeze(axis + 1);
 }
 
 Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
@@ -142,10 +144,17 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
   }
   if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
   if (is_even) return avg_pool(operation, rank, x, kernel, {});
-  // From the last axis, so that of equal values the first in row-major order wins.
-  for (size_t axis = rank; axis-- > 0;)
-    image = adaptive_pool_axis(image, static_cast<int64_t>(axis) + 2, sizes[axis], is_max);
-  return like_input(image, x);
+  // Look-ups give row-major results, so a channels-last image is pooled in its own order.
+  const bool is_channels_last = image.size(1) > 1 && image.stride(1) == 1;
+  if (is_channels_last) image = movedim(image, 1, -1);
+  for (size_t i = 0; i < rank; ++i) {
+    // Outer axes are looked up a row at a time. A maximum must start from the last, so that of
+    // equal values the first in row-major order wins.
+    const size_t axis = is_max ? rank - 1 - i : i;
+    image = adaptive_pool_axis(image, static_cast<int64_t>(axis) + (is_channels_last ? 1 : 2),
+                               sizes[axis], is_max);
+  }
+  return like_input(is_channels_last ? movedim(image, -1, 1) : image, x);
 }
 
 }  // namespace

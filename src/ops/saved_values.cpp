@@ -45,6 +45,7 @@ struct Table {
       case Op::Sqrt:
       case Op::Rsqrt:
       case Op::Exp:
+      case Op::Exp2:
       case Op::Tan:
       case Op::Tanh:
       case Op::Sigmoid:

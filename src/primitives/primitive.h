@@ -190,7 +190,8 @@ struct Random {
   auto attributes() const { return std::tie(shape, dtype, is_normal); }
 };
 
-/// ([batch..., M, K], [batch..., K, N]) of float32, float64 or int64.
+/// ([batch..., M, K], [batch..., K, N]) of float32, float64 or int64. On the CPU also a contiguous
+/// [M, K] of int16 and a [K, N] of int8 or uint8, with K > 0, which give contiguous int32.
 struct MatMul {
   static constexpr std::string_view kName = "matmul";
   auto attributes() const { return std::tie(); }

@@ -92,7 +92,7 @@ struct Rules {
   Outputs operator()(const prim::MatMul& /*p*/) const {
     Shape shape = in[0].shape;
     shape.back() = in[1].shape.back();
-    return {contiguous(in[0].dtype, shape)};
+    return {contiguous(in[0].dtype == int16 ? int32 : in[0].dtype, shape)};
   }
   Outputs operator()(const prim::Conv& p) const {
     return {image(in[0].dtype, in[1].shape[0], p.window.output)};

@@ -33,22 +33,27 @@ void AttentionTiles<T>::multiply_scores(const Span& part, const Matrix& rows, in
 
 template <class T>
 void AttentionTiles<T>::multiply(const Product& product, Scratch& scratch) const {
-  // The tiles touch whole vectors, so other widths go through padded copies.
+  // The tiles touch whole vectors, so other widths go through padded copies, or else a tail.
   const bool is_ragged = product.width % tiles.lanes != 0;
+  const bool pads_result = is_ragged && !std::is_same_v<T, float>;
   T* spare = reinterpret_cast<T*>(&scratch + 1);
   const Matrix b = is_ragged ? Matrix{spare, padded_width_} : product.b;
-  const Matrix c = is_ragged ? Matrix{spare + block_elements(), padded_width_} : product.c;
+  const Matrix c = pads_result ? Matrix{spare + block_elements(), padded_width_} : product.c;
   const auto copy = [&](const Matrix& to, const Matrix& from, int64_t rows) {
     copy_block(block_of(to.data, to.step), block_of(from.data, from.step), rows, product.width,
                sizeof(T));
   };
   if (is_ragged) copy(b, product.b, product.depth);
-  if (is_ragged && product.accumulate) copy(c, product.c, product.rows);
+  if (pads_result && product.accumulate) copy(c, product.c, product.rows);
   Strip<T> strip{
       {},     product.a_step,    &kOneSegment, 1,      product.depth, b.data,
       b.step, tiles.panel_width, nullptr,      c.step, product.width, product.accumulate};
+  if (is_ragged && !pads_result) {
+    strip.tail = {c.data, c.step, nullptr, product.accumulate ? c.data : nullptr, c.step};
+    strip.accumulate = false;
+  }
   multiply_rows(tiles, strip, product.a, product.a_row_step, product.rows, c.data);
-  if (is_ragged) copy(product.c, c, product.rows);
+  if (pads_result) copy(product.c, c, product.rows);
 }
 
 template <class T>

@@ -27,8 +27,22 @@ struct ElementwiseKernel::Arranged {
       order.insert(last - 1, adjacent);
       reorder(order);
       has_transposed_operand = true;
-      break;
+      return;
     }
+    if (last >= 2) lengthen_rows(last);
+  }
+
+  /// Each matrix costs a call, so where they are small, the longest dimension becomes their rows.
+  void lengthen_rows(size_t last) {
+    const Shape& shape = layouts[0].shape;
+    const int64_t elements = shape[last - 1] * shape[last];
+    const bool fills_lines = shape[last] * layouts.back().element_bytes() >= 128;
+    if (shape[last - 1] >= kGranule || elements >= (fills_lines ? 1024 : 64)) return;
+    const auto longest = std::max_element(shape.begin(), shape.end() - 1) - shape.begin();
+    Dims order = row_major_order(last + 1);
+    order.erase(longest);
+    order.insert(last - 1, longest);
+    reorder(order);
   }
 
   void reorder(const Dims& order) {

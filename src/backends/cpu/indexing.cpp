@@ -51,18 +51,23 @@ KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& req
   const int64_t length = layouts[0].shape.back();
   const bool copies_lines = layouts[1].strides.back() == 0 && layouts[2].strides.back() == 1;
   const Lines lines(layouts, static_cast<int64_t>(layouts[0].rank()) - 1,
-                    5 + (copies_lines ? 0.1 : 0.7) * static_cast<double>(length));
+                    5 + (copies_lines ? 0.1 : 0.7) * static_cast<double>(length),
+                    copies_lines ? Lines::kMaxBundle : 1, copies_lines);
 
   return make_kernel([=](const Launch& launch) {
     lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
       T* out = launch.output<T>(0) + line.offsets[0];
       const Index* indices = launch.input<Index>(1) + line.offsets[1];
       const T* from = launch.input<T>(0) + line.offsets[2];
+      const IndexCheck in_range = checked;
       if (copies_lines) {
-        std::memcpy(out, from + checked(indices[0]) * pitch, length * sizeof(T));
+        const std::array steps{lines.across(0), lines.across(1), lines.across(2)};
+        for (int64_t i = 0, end = line.width, scale = pitch, count = length; i < end; ++i) {
+          std::memcpy(out + i * steps[0], from + i * steps[2] + in_range(indices[i * steps[1]]) * scale,
+                      count * sizeof(T));
+        }
         return;
       }
-      const IndexCheck in_range = checked;
       const int64_t index_step = lines.along(1);
       const int64_t source_step = lines.along(2);
       if (index_step == 1 && source_step == 0 && pitch == 1) {

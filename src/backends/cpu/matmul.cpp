@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/cpu/byte_matmul.h"
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
@@ -153,6 +154,7 @@ KernelPointer integer_matmul(const KernelRequest& request) {
 
 KernelPointer prepare(const prim::MatMul& /*primitive*/, const KernelRequest& request) {
   const DType dtype = request.inputs[0].dtype;
+  if (dtype == int16) return prepare_byte_matmul(request);
   if (dtype == int64) return integer_matmul(request);
   if ((request.stable_inputs & 2) == 0 && repays_transposing(request.inputs[0], request.inputs[1]))
     return after_transposing(request);

@@ -43,25 +43,43 @@ KernelPointer adjacent_arg_reduce(Fold fold, const Lines& lines, int64_t length)
 }
 
 template <class T>
+using Place = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
+
+/// The places are as wide as the values and there is no branch, so adjacent lines go in vectors.
+template <class T, Fold kFold>
+void track_extremes(const T* x, int64_t x_step, int64_t rows, int64_t step, int64_t width,
+                    T* __restrict best, Place<T>* __restrict places) {
+  for (Place<T> row = 1; row <= rows; ++row) {
+    for (int64_t j = 0; j < width; ++j) {
+      const T value = x[(row - 1) * x_step + j * step];
+      const T old = best[j];
+      const Place<T> place = places[j];
+      const bool stays = (kFold == Fold::Max ? value <= old : value >= old) || is_nan(old);
+      best[j] = stays ? old : value;
+      places[j] = stays ? place : row;
+    }
+  }
+}
+
+template <class T>
 KernelPointer bundled_arg_reduce(Fold fold, const Lines& lines, int64_t length) {
+  const auto track =
+      fold == Fold::Max ? track_extremes<T, Fold::Max> : track_extremes<T, Fold::Min>;
   return make_kernel([=](const Launch& launch) {
     lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
       const T* x = launch.input<T>(0) + bundle.offsets[0];
       int64_t* indices = launch.output<int64_t>(0) + bundle.offsets[1];
-      const int64_t step = lines.across(0);
       std::array<T, Lines::kMaxBundle> best;
-      for (int64_t j = 0; j < bundle.width; ++j) {
-        best[j] = x[j * step];
-        indices[j * lines.across(1)] = 0;
-      }
-      for (int64_t i = 1; i < length; ++i) {
-        x += lines.along(0);
+      std::array<Place<T>, Lines::kMaxBundle> places;
+      for (int64_t j = 0; j < bundle.width; ++j) best[j] = x[j * lines.across(0)];
+      // In runs whose places fit, and count from 1.
+      constexpr int64_t kRun = 1 << 30;
+      for (int64_t first = 0; first < length; first += kRun) {
+        std::fill_n(places.begin(), bundle.width, first == 0 ? 1 : 0);
+        track(x + first * lines.along(0), lines.along(0), std::min(kRun, length - first),
+              lines.across(0), bundle.width, best.data(), places.data());
         for (int64_t j = 0; j < bundle.width; ++j) {
-          const T value = x[j * step];
-          if ((fold == Fold::Max ? value <= best[j] : value >= best[j]) || is_nan(best[j]))
-            continue;
-          best[j] = value;
-          indices[j * lines.across(1)] = i;
+          if (places[j] > 0) indices[j * lines.across(1)] = first + places[j] - 1;
         }
       }
     });
@@ -128,15 +146,33 @@ Keyed* radix_sort(Keyed* items, Keyed* spare, int64_t length) {
   return items;
 }
 
-/// `items` has room for twice `length`. Returns the first `count` in order.
-const Keyed* sort_first(Keyed* items, int64_t length, int64_t count) {
-  if (count * 16 < length) {
-    std::partial_sort(items, items + count, items + length);
-  } else if (length < 64) {
-    std::sort(items, items + length);
-  } else {
-    return radix_sort(items, items + length, length);
+/// Collects elements among which are the first `count` in order, and returns how many. Once it has
+/// that many, it passes over all that do not beat the last of them.
+template <class T>
+int64_t collect_first(const T* x, int64_t step, int64_t length, int64_t count, bool descending,
+                      Keyed* items) {
+  const uint64_t flip = descending ? UINT64_MAX : 0;
+  const int64_t room = count * 16 < length ? std::max<int64_t>(2 * count, 8) : length;
+  int64_t taken = 0;
+  int64_t i = 0;
+  for (; i < std::min(room, length); ++i) items[taken++] = {sort_key(x[i * step]) ^ flip, i};
+  while (i < length) {
+    std::nth_element(items, items + count - 1, items + taken);
+    taken = count;
+    const T last = x[items[count - 1].index * step];
+    for (; i < length && taken < room; ++i) {
+      const T value = x[i * step];
+      if (descending ? value <= last : value >= last) continue;
+      items[taken++] = {sort_key(value) ^ flip, i};
+    }
   }
+  return taken;
+}
+
+/// `items` has room for twice `length`. The radix sort needs them in the order of their indices.
+const Keyed* sort_items(Keyed* items, int64_t length, bool is_in_order) {
+  if (is_in_order && length >= 64) return radix_sort(items, items + length, length);
+  std::sort(items, items + length);
   return items;
 }
 
@@ -172,14 +208,13 @@ KernelPointer prepare(const prim::ArgSort& primitive, const KernelRequest& reque
   const int64_t length = request.inputs[0].shape[primitive.axis];
   const Lines lines(operand_layouts(request), primitive.axis, 10.0 * static_cast<double>(length));
   const size_t scratch_step = round_up<size_t>(2 * length * sizeof(Keyed), 128);
-  const uint64_t flip = primitive.descending ? UINT64_MAX : 0;
   return with_wide_type(request.inputs[0].dtype, [&]<class T>(T) {
-    const auto run = [=, count = primitive.count](const Launch& launch) {
+    const auto run = [=, count = primitive.count, descending = primitive.descending](const Launch& launch) {
       lines.for_each([&](const Lines::Bundle& line, int thread) {
         auto* items = reinterpret_cast<Keyed*>(launch.scratch + thread * scratch_step);
         const T* x = launch.input<T>(0) + line.offsets[0];
-        for (int64_t i = 0; i < length; ++i) items[i] = {sort_key(x[i * lines.along(0)]) ^ flip, i};
-        const Keyed* sorted = sort_first(items, length, count);
+        const int64_t taken = collect_first(x, lines.along(0), length, count, descending, items);
+        const Keyed* sorted = sort_items(items, taken, taken == length);
         for (int64_t i = 0; i < count; ++i)
           launch.output<int64_t>(0)[line.offsets[1] + i * lines.along(1)] = sorted[i].index;
       });

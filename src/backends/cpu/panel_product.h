@@ -33,6 +33,7 @@ void multiply_rows(const Tiles<T>& tiles, Strip<T>& strip, const T* a, int64_t a
     strip.c = c + row * strip.c_row_step;
     if (fetch_distance != 0) strip.share_fetch(fetch_distance, index, strips);
     tiles.multiply[height - 1](strip);
+    strip.tail.move_by(height, 0);
     row += height;
   }
 }

@@ -66,6 +66,7 @@ Tensor formula(Op op, Inputs in) {
   switch (op) {
     case Op::Trunc: return where(a < 0, ceil(a), floor(a));
     case Op::Rsqrt: return 1 / sqrt(a);
+    case Op::Exp2: return pow(2.0, a);
     case Op::Expm1:
       // Unlike exp(a) - 1, this and the next keep their digits near 0.
       return tanh(a * 0.5) * (exp(a) + 1);

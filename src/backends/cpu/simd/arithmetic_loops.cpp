@@ -117,10 +117,67 @@ struct Choose {
   }
 };
 
+using Floats = Vec<float>;
+
+template <Op kOp>
+auto compare(Floats a, Floats b) {
+  if constexpr (kOp == Op::Equal) return hn::Eq(a, b);
+  if constexpr (kOp == Op::NotEqual) return hn::Not(hn::Eq(a, b));
+  if constexpr (kOp == Op::Less) return hn::Lt(a, b);
+  if constexpr (kOp == Op::LessEqual) return hn::Le(a, b);
+}
+
+/// Calls `find` with a comparison as its template argument.
+template <class Find>
+Loop with_comparison(Op op, Find find) {
+  if (op == Op::Equal) return find.template operator()<Op::Equal>();
+  if (op == Op::NotEqual) return find.template operator()<Op::NotEqual>();
+  return op == Op::Less ? find.template operator()<Op::Less>()
+                        : find.template operator()<Op::LessEqual>();
+}
+
+// Left to the compiler, loops between bools and float32 use vectors of a granule of bytes alone.
+
+using Flags = hn::Rebind<uint8_t, Tag<float>>;
+
+template <Op kOp>
+HWY_FLATTEN void comparison_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                                 int64_t granules) {
+  for_each_granule<uint8_t, float>(
+      result, operands, rows, granules,
+      [](uint8_t* out, const float* a, const float* b, auto... /*unused*/) HWY_ATTR {
+        for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
+          const auto holds = hn::RebindMask(Tag<int32_t>(), compare<kOp>(load(a + i), load(b + i)));
+          hn::StoreU(hn::DemoteTo(Flags(), hn::IfThenElseZero(holds, splat<int32_t>(1))), Flags(),
+                     out + i);
+        }
+      });
+}
+
+/// For any elements of four bytes, which it only moves.
+HWY_FLATTEN void select_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                             int64_t granules) {
+  using T = uint32_t;
+  for_each_granule<T, uint8_t, T>(
+      result, operands, rows, granules,
+      [](T* out, const uint8_t* flags, const T* yes, const T* no, auto /*unused*/) HWY_ATTR {
+        for (int64_t i = 0; i < kGranule; i += kLanes<T>) {
+          const auto fails = hn::Eq(hn::PromoteTo(Tag<T>(), hn::LoadU(Flags(), flags + i)), splat<T>(0));
+          store(hn::IfThenElse(fails, load(no + i), load(yes + i)), out + i);
+        }
+      });
+}
+
 template <class T>
 Loop find_float_loop(Op op) {
   using V = Vec<T>;
-  if (is_comparison(op)) return find_comparison<T>(op);
+  if (is_comparison(op)) {
+    if constexpr (std::is_same_v<T, float>) {
+      return with_comparison(op, []<Op kOp> { return comparison_loop<kOp>; });
+    } else {
+      return find_comparison<T>(op);
+    }
+  }
   switch (op) {
     case Op::Neg: return vector_loop<T, 1, negate<V>>;
     case Op::Abs: return vector_loop<T, 1, absolute<V>>;
@@ -235,7 +292,6 @@ Loop find_common_cast(DType input, DType result) {
 // The pairs that epilogues and optimisers are made of. A pass over the tile costs more than a cheap
 // instruction does, and beside a division or a root the other instruction is free.
 
-using Floats = Vec<float>;
 Floats add_relu(Floats a, Floats b) { return relu(a + b); }
 Floats add_add(Floats a, Floats b, Floats c) { return a + b + c; }
 Floats multiply_then_add(Floats a, Floats b, Floats c) { return a * b + c; }
@@ -249,13 +305,24 @@ Floats average_product(Floats a, Floats b, Floats average, Floats weight) {
   return moving_average(average, a * b, weight);
 }
 
-Floats select_less(Floats a, Floats b, Floats yes, Floats no) {
-  return hn::IfThenElse(hn::Lt(a, b), yes, no);
+Floats multiply_twice(Floats a, Floats b, Floats c) { return a * b * c; }
+Floats subtract_multiply(Floats a, Floats b, Floats c) { return (a - b) * c; }
+Floats subtract_multiply_add(Floats a, Floats b, Floats c, Floats d) {
+  return hn::MulAdd(a - b, c, d);
+}
+
+template <Op kOp>
+Floats select_by(Floats a, Floats b, Floats yes, Floats no) {
+  return hn::IfThenElse(compare<kOp>(a, b), yes, no);
 }
 
 Loop find_pair(Op inner, Op outer, size_t position) {
-  if (inner == Op::Less && outer == Op::Select && position == 0)
-    return vector_loop<float, 4, select_less>;
+  if (is_comparison(inner) && outer == Op::Select && position == 0)
+    return with_comparison(inner, []<Op kOp> { return vector_loop<float, 4, select_by<kOp>>; });
+  if (inner == Op::Mul && outer == Op::Mul) return vector_loop<float, 3, multiply_twice>;
+  if (inner == Op::Sub && outer == Op::Mul) return vector_loop<float, 3, subtract_multiply>;
+  if (inner == Op::Sub && outer == Op::MulAdd && position < 2)
+    return vector_loop<float, 4, subtract_multiply_add>;
   if (inner == Op::Add && outer == Op::Relu) return vector_loop<float, 2, add_relu>;
   if (inner == Op::Add && outer == Op::Add) return vector_loop<float, 3, add_add>;
   if (inner == Op::Mul && outer == Op::Add) return vector_loop<float, 3, multiply_then_add>;
@@ -297,7 +364,11 @@ Loop find_arithmetic(Op op, DType input, DType result) {
   if (op == Op::Cast) return find_common_cast(input, result);
   if (op == Op::Select) {
     return with_element_size(element_size(input), []<class T>(T) -> Loop {
-      return scalar_loop<T, uint8_t, T, Choose<T>>;
+      if constexpr (sizeof(T) == 4) {
+        return select_loop;
+      } else {
+        return scalar_loop<T, uint8_t, T, Choose<T>>;
+      }
     });
   }
   if (input == float32) return find_float_loop<float>(op);

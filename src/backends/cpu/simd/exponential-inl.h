@@ -85,6 +85,12 @@ struct ReducedExp {
     approximate(hn::NegMulAdd(n, ln2_high(x), x) + hn::NegMulAdd(n, ln2_low(x), correction));
   }
 
+  struct PowerOfTwo {};
+  /// Of 2^x, which is exact for a whole x.
+  HWY_INLINE ReducedExp(V x, PowerOfTwo /*base*/) : rounded(x + rounder(x)), n(rounded - rounder(x)) {
+    approximate(hn::MulAdd(x - n, ln2_high(x), (x - n) * ln2_low(x)));
+  }
+
   HWY_INLINE void round(V x, int lift) {
     const V offset = rounder(x) + like(x, lift);
     rounded = hn::MulAdd(x, like(x, std::numbers::log2e), offset);
@@ -127,6 +133,12 @@ HWY_INLINE V normal_exp_of_negative(V x) {
 template <class V>
 HWY_INLINE V exp(V x) {
   return ReducedExp<V>(at_least(at_most(x, by_width(x, 89, 710)), by_width(x, -105, -746))).value();
+}
+
+template <class V>
+HWY_INLINE V exp2(V x) {
+  const V clamped = at_least(at_most(x, by_width(x, 129, 1025)), by_width(x, -152, -1077));
+  return ReducedExp<V>(clamped, typename ReducedExp<V>::PowerOfTwo()).value();
 }
 
 /// For |x| < 80.

@@ -208,6 +208,7 @@ Loop find_float_loop(Op op) {
   using V = Vec<T>;
   switch (op) {
     case Op::Exp: return vector_loop<T, 1, exp<V>>;
+    case Op::Exp2: return vector_loop<T, 1, exp2<V>>;
     case Op::Expm1: return vector_loop<T, 1, expm1<V>>;
     case Op::Log: return vector_loop<T, 1, log<V>>;
     case Op::Log2: return vector_loop<T, 1, log2<V>>;
