@@ -68,6 +68,9 @@ endif()
 list(FILTER tensel_sources INCLUDE REGEX "/(math_loops|rows|scores).cpp$")
 set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS
              $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>)
+# This pass keeps each sum of integers in two registers, which then do not suffice.
+set_property(SOURCE src/backends/cpu/simd/byte_tiles.cpp APPEND PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
 
 add_library(tensel $<TARGET_OBJECTS:tensel_objects>)
 add_library(tensel::tensel ALIAS tensel)

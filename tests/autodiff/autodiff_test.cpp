@@ -16,6 +16,29 @@ TEST(Autodiff, GradientsAccumulateUntilCleared) {
   EXPECT_TRUE(has_values(x.grad(), {1, 1}));
 }
 
+// With a batch dimension, the same products are differentiated one by one.
+TEST(Autodiff, AWeightThatShortProductsShareGetsAllItsTerms) {
+  manual_seed(1);
+  const Tensor weight = (randn({24, 24}, float64) / 5).requires_grad_();
+  const Tensor start = randn({3, 24}, float64);
+  const auto derivatives = [&](bool is_batched) {
+    const Tensor w = is_batched ? weight.unsqueeze(0) : weight;
+    const Tensor turned = w.transpose(-1, -2);
+    Tensor h = start;
+    Tensor loss = square(w).sum();
+    for (int step = 0; step < 70; ++step) {
+      h = tanh(matmul(h, w) + matmul(h, turned) + matmul(w, h.transpose(-1, -2)).transpose(-1, -2)) / 4 + start;
+      loss = loss + square(h).sum();
+    }
+    const Tensor first = grad({loss}, {weight}, {.create_graph = true})[0];
+    return std::vector{first, grad({loss}, {turned}, {.retain_graph = true})[0].reshape({24, 24}),
+                       grad({square(first).sum()}, {weight})[0]};
+  };
+  const std::vector<Tensor> shared = derivatives(false);
+  const std::vector<Tensor> apart = derivatives(true);
+  for (size_t i = 0; i < shared.size(); ++i) EXPECT_TRUE(matches(shared[i], apart[i], {1e-9, 1e-9}));
+}
+
 TEST(Autodiff, GradientsNeverShareMemory) {
   const Tensor a = leaf({1, 2});
   const Tensor b = leaf({3, 4});

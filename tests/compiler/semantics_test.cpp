@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "support/counting_allocator.h"
 #include "support/expect.h"
 #include "tensel/tensel.h"
 
@@ -20,6 +21,36 @@ TEST(Compile, TracesOnceForEachSignatureAndBoundsItsPlans) {
   EXPECT_EQ(twice.trace_count(), 3);
   twice(ones({1}));
   EXPECT_EQ(twice.trace_count(), 4);
+}
+
+TEST(Compile, ManyPlansShareAnArenaAndTheOlderKeepNoResults) {
+  const CountedScope memory;
+  const auto f = compile([](const Tensor& x) { return cumsum(cumsum(x, 0), 0); }, {.max_plans = 200});
+  constexpr int64_t kSize = 10'000;
+  for (int pass = 0; pass < 2; ++pass) {
+    for (int64_t size = kSize - 199; size <= kSize; ++size)
+      ASSERT_EQ(f(ones({size}, int64))[-1].item<int64_t>(), size * (size + 1) / 2);
+  }
+  EXPECT_EQ(f.trace_count(), 200);
+  EXPECT_LE(memory->live_bytes, (32 + 1) * (kSize * 8 + 512));
+}
+
+TEST(Compile, AWeightThatIsPackedOnEachRunFollowsItsUpdates) {
+  const auto updated = [](bool optimize) {
+    manual_seed(3);
+    const Tensor weight = randint(-1, 2, {40, 40}).to(float32);
+    const auto step = compile([&](Tensor h) {
+      for (int i = 0; i < 16; ++i) {
+        h = remainder(linear(h, weight), 7);
+        if (i % 8 == 7) weight.add_(h[0] - 3);
+      }
+      return h;
+    }, {.optimize = optimize});
+    Tensor h = randint(0, 7, {5, 40}).to(float32);
+    for (int call = 0; call < 3; ++call) h = step(h);
+    return h;
+  };
+  EXPECT_TRUE(matches(updated(true), updated(false)));
 }
 
 TEST(Compile, CapturedTensorsStayLive) {

@@ -69,12 +69,83 @@ TEST(LargeKernels, ProductsOfEveryShapeAndTranspose) {
   }
 }
 
+TEST(LargeKernels, ProductsOfBytes) {
+  manual_seed(2);
+  for (const Shape& size : {Shape{1, 70, 301}, {13, 33, 64}, {6, 1, 1}, {203, 17, 1500}}) {
+    for (const DType dtype : {int8, uint8}) {
+      const Tensor a = randint(-255, 256, {size[0], size[2]}).to(int16);
+      const Tensor stored = randint(0, 256, {size[1], size[2]}).to(dtype);
+      const Tensor b = size[0] % 2 == 0 ? stored.t() : stored.t().contiguous();
+      const auto product = [&](const Tensor& x) { return call(prim::MatMul{}, {x, b}); };
+      const auto packed = compile(product);
+      const Tensor expected = plain_product(a, b);
+      expect_everywhere([&] { return Tensors{product(a), packed(a)}; }, {expected, expected});
+    }
+  }
+}
+
+TEST(LargeKernels, RowsOfEveryWidthAreUpdatedOnceAndNoFurther) {
+  for (const int64_t columns : {3, 17, 25, 31, 47, 130, 1001}) {
+    for (const int64_t gap : {0, 5}) {
+      SCOPED_TRACE(to_string(Shape{columns, gap}));
+      const Tensor start = whole_numbers({333, columns + gap});
+      const Tensor row = whole_numbers({columns});
+      std::vector<double> expected = start.to_vector<double>();
+      const std::vector<double> factors = row.to_vector<double>();
+      for (size_t i = 0; i < expected.size(); ++i) {
+        const size_t column = i % (columns + gap);
+        if (column < factors.size()) expected[i] = expected[i] * factors[column] + 1;
+      }
+      const auto update = [&] {
+        const Tensor whole = start.clone();
+        const Tensor part = whole.slice(1, 0, columns);
+        fuse([&] { part.copy_(part * row + 1); });
+        return Tensors{whole};
+      };
+      expect_everywhere(update, {tensor(expected, start.shape())});
+    }
+  }
+}
+
+TEST(LargeKernels, ReductionsOfManySmallGroupsAndOfBytes) {
+  for (const Shape& shape : {Shape{399, 12, 18}, {5, 700, 3}, {70, 3, 1500}}) {
+    const Tensor bytes = randint(0, 256, shape).to(uint8);
+    const Tensor flags = randint(0, 40, shape) > 0;
+    for (const int64_t dim : {0, 1, 2}) {
+      Tensor total = zeros({}, int64), largest = total, count = total;
+      for (const Tensor& slice : unbind(bytes.to(int64), dim)) {
+        total = total + slice;
+        largest = maximum(largest, slice);
+      }
+      for (const Tensor& slice : unbind(flags.to(int64), dim)) count = count + slice;
+      const auto reduce = [&] {
+        return Tensors{sum(bytes, dim), sum(bytes.to(float32), dim), amax(bytes, dim),
+                       sum(flags, dim), all(flags, dim)};
+      };
+      expect_everywhere(reduce, {total, total, largest, count, (count == shape[dim]).to(int64)});
+    }
+  }
+}
+
+TEST(LargeKernels, TheFirstFewAreThoseOfAFullSort) {
+  const Tensor ties = whole_numbers({4, 900});
+  ties.set({1, 0}, NAN);
+  ties.slice(0, 2, 3).slice(1, 0, {}, 2).fill_(NAN);
+  for (const Tensor& x : {ties, randn({900, 3}).t(), arange(900, float32).unsqueeze(0)}) {
+    for (const bool largest : {false, true}) {
+      for (const int64_t k : {1, 5, 50})
+        EXPECT_TRUE(matches(topk(x, k, 1, largest).indices, argsort(x, 1, largest).slice(1, 0, k)));
+    }
+  }
+}
+
 TEST(LargeKernels, TheEndsOfLayersThatRunInRegisters) {
-  for (const int64_t depth : {20, 700}) {
+  const std::pair<int64_t, int64_t> sizes[] = {{20, 48}, {700, 48}, {20, 71}, {700, 43}, {9, 5}};
+  for (const auto& [depth, columns] : sizes) {
     const Tensor a = whole_numbers({45, depth});
-    const Tensor b = whole_numbers({depth, 48});
-    const Tensor bias = whole_numbers({48});
-    const Tensor skip = whole_numbers({45, 48});
+    const Tensor b = whole_numbers({depth, columns});
+    const Tensor bias = whole_numbers({columns});
+    const Tensor skip = whole_numbers({45, columns});
     const std::function<Tensor(Tensor)> ends[] = {
         [&](const Tensor& y) { return y + bias; },
         [&](const Tensor& y) { return relu(skip + (y + bias)); },
@@ -162,6 +233,9 @@ TEST(LargeKernels, Convolutions) {
                         {{1, 64, 9, 22}, 64, 3, {}},
                         {{9, 17, 26, 22}, 70, 3, {.padding = 2}},
                         {{3, 130, 6, 6}, 80, 3, {.padding = 1}},
+                        {{7, 150, 7, 8}, 135, 3, {.padding = 1}},
+ {{2, 75, 5, 5}, 70, 3, {.stride = 2, .padding = 1}},
+ {{2, 70, 9, 20}, 70, 5, {.padding = 2, .groups = 70}},
                         {{2, 3, 37, 41}, 20, 7, {.stride = 2, .padding = 3}},
                         {{3, 100, 9, 9}, 70, 1, {.stride = 2}},
                         {{3, 44, 30, 31}, 44, 3, {.stride = 2, .padding = 1, .groups = 44}},

@@ -434,3 +434,14 @@ MALFORMED = [
 def test_malformed_nodes_are_errors(node, message):
     with pytest.raises(tensel.Error, match=message):
         node.run()
+
+
+@pytest.mark.parametrize(("left", "right"), list(itertools.product(["uint8", "int8"], repeat=2)))
+@pytest.mark.parametrize("zeros", [None, (), (37,)])
+def test_integer_products_are_exact(left, right, zeros):
+    a, b = whole(0, 256, 2, 7, 1201).astype(left), whole(0, 256, 1201, 37).astype(right)
+    a_zero = np.array(201).astype(left)
+    b_zero = None if zeros is None else whole(0, 256, *zeros).astype(right)
+    centered = b.astype("int64") - (0 if b_zero is None else b_zero)
+    expected = (a.astype("int64") - a_zero) @ centered
+    Node("MatMulInteger", a, b, a_zero, b_zero).check(expected.astype("int32"))

@@ -239,3 +239,12 @@ def test_map(wrap):
     assert inverse(ts.ones(50_000)).sum() == 50_000
     with pytest.raises(ZeroDivisionError):
         inverse(ts.zeros(50_000))
+
+
+def test_large_in_place_operations_match_numpy():
+    values = np.random.default_rng(0).standard_normal((301, 250), np.float32)
+    x = ts.tensor(values)
+    x[:, 1:].clamp_(-1, 0.5).relu_().tril_(3)
+    expected = values.copy()
+    expected[:, 1:] = np.tril(values[:, 1:].clip(0, 0.5), 3)
+    np.testing.assert_array_equal(x.numpy(), expected)

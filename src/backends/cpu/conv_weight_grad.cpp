@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
 #include "backends/cpu/simd/windows.h"
+#include "backends/cpu/weight_taps.h"
 #include "backends/cpu/winograd.h"
 #include "core/element.h"
 
@@ -71,9 +72,26 @@ KernelPointer depthwise_kernel(Images images, const KernelRequest& request) {
   return make_kernel(run, images.scratch.bytes());
 }
 
+/// From [tap][input][output] to a weight of one group.
+template <class T>
+void move_taps_inside(const T* products, T* weight, int64_t area, int64_t inputs, int64_t outputs) {
+  const auto move_blocks = [&](int64_t begin, int64_t end, int /*thread*/) {
+    for (int64_t output = begin; output < end; output += kTapColumns) {
+      const int64_t columns = std::min(kTapColumns, end - output);
+      const auto fill = [&](int64_t input, T* to) {
+        copy_block(block_of(to, kTapColumns),
+                   block_of(products + input * outputs + output, inputs * outputs), area, columns,
+                   sizeof(T));
+      };
+      write_taps(weight + output * inputs * area, inputs * area, area, inputs, columns, fill);
+    }
+  };
+  Partition(outputs, 0.4 * static_cast<double>(inputs * area), kTapColumns).run(move_blocks);
+}
+
 /// For each group, rows are [taps..., input channel], and columns are the output channels.
 template <class T>
-KernelPointer product_kernel(const Images& images, const prim::ConvWeightGrad& conv,
+KernelPointer product_kernel(Images images, const prim::ConvWeightGrad& conv,
                              const KernelRequest& request) {
   const Layout& weight = request.outputs[0];
   const int64_t inputs = weight.shape[1];
@@ -108,6 +126,14 @@ KernelPointer product_kernel(const Images& images, const prim::ConvWeightGrad& c
   shape.b_row_step = weight.shape[0];
   shape.b_column_step = 1;
 
+  // The product's own epilogue would write a large weight an element to a cache line.
+  constexpr int64_t kLargeWeight = 1 << 15;
+  const int64_t area = conv.window.kernel.product();
+  const bool is_staged =
+      conv.groups == 1 && area > 1 && area <= kMostWrittenTaps && weight.numel() >= kLargeWeight;
+  const size_t products_at = images.scratch.add(is_staged ? sizeof(T) * weight.numel() : 0);
+  if (is_staged) result = contiguous_layout(weight.dtype, result.shape);
+
   const Gemm<T> gemm(std::move(shape), copy_program(weight.dtype), {result});
   const size_t own_bytes = round_up<size_t>(gemm.scratch_bytes(), 128);
   const auto run = [=](const Launch& launch) {
@@ -115,7 +141,10 @@ KernelPointer product_kernel(const Images& images, const prim::ConvWeightGrad& c
         reinterpret_cast<const T*>(images.x.prepare(launch.inputs[0], launch.scratch + own_bytes));
     const auto* y =
         reinterpret_cast<const T*>(images.y.prepare(launch.inputs[1], launch.scratch + own_bytes));
-    gemm.run(x, y, operands_of(launch, 2), launch.scratch);
+    std::byte* products = is_staged ? launch.scratch + own_bytes + products_at : launch.outputs[0];
+    gemm.run(x, y, Operands{products}, launch.scratch);
+    if (is_staged)
+      move_taps_inside(reinterpret_cast<const T*>(products), launch.output<T>(0), area, inputs, outputs);
   };
   return make_kernel(run, own_bytes + images.scratch.bytes());
 }

@@ -8,6 +8,7 @@
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
+#include "backends/cpu/weight_taps.h"
 #include "backends/cpu/window_walk.h"
 #include "backends/cpu/winograd.h"
 
@@ -93,11 +94,9 @@ class Phase {
             const int64_t column = panel % panels * width;
             const T* from =
                 weight + panel / panels * weight_.group_step + column * weight_.column_step;
-            for (int64_t tap = 0; tap < taps; ++tap) {
-              tiles_.pack(from + weight_taps_[tap], weight_.row_step, weight_.column_step,
-                          weight_.rows, std::min(width, weight_.columns - column),
-                          packed + panel * panel_size + tap * weight_.rows * width, panel_size);
-            }
+            pack_taps(tiles_, weight_, weight_taps_, from, weight_.rows,
+                      std::min(width, weight_.columns - column), packed + panel * panel_size,
+                      weight_.rows * width);
           }
         });
   }

@@ -15,6 +15,8 @@ struct WeightMatrices {
   int64_t group_step;
   int64_t row_step;
   int64_t column_step;
+  /// The taps of a kernel if the weight is contiguous, and else 0.
+  int64_t dense_area;
 
   WeightMatrices(const Layout& weight, int64_t group_count, bool is_transposed)
       : groups(group_count),
@@ -22,7 +24,8 @@ struct WeightMatrices {
         columns(weight.shape[0] / groups),
         group_step(columns * weight.strides[0]),
         row_step(weight.strides[1]),
-        column_step(weight.strides[0]) {
+        column_step(weight.strides[0]),
+        dense_area(is_contiguous(weight) ? weight.shape.slice(2, weight.rank()).product() : 0) {
     if (!is_transposed) return;
     std::swap(rows, columns);
     std::swap(row_step, column_step);

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/flush_subnormals.h"
 #include "backends/cpu/panel_product.h"
+#include "backends/cpu/weight_taps.h"
 #include "backends/cpu/winograd.h"
 
 namespace tensel::cpu {
@@ -9,7 +10,8 @@ namespace {
 
 /// Sums, for each transformed point, the image's tiles times those of the result's gradient. The
 /// tiles are cut into pieces by the shape alone; a task sums one piece for one block of channels,
-/// and the pieces are then added in order and transformed back.
+/// and the pieces are then added in order and transformed back. An only piece is transformed at
+/// once, while it is in the cache.
 class WinogradWeightGrad final : public Kernel {
  public:
   WinogradWeightGrad(const KernelRequest& request, const Correlation& correlation, int64_t side)
@@ -23,12 +25,13 @@ class WinogradWeightGrad final : public Kernel {
             std::clamp<int64_t>(tiling_.count / (4 * kTiles), 1, ceil_div<int64_t>(16, blocks_))),
         threads_(threads_for(
             0.025 * static_cast<double>(tiling_.count * tiling_.points() * inputs_ * outputs_))),
-        thread_step_(
-            thread_scratch_step(2 * sizeof(float) * tiling_.points() * kPlaneStep, threads_)),
         sum_step_(WinogradTiling::plane_step(std::min(kChannels, inputs_), kChannels)),
-        sums_at_(shared_.add(sizeof(float) * blocks_ * pieces_ * tiling_.points() * sum_step_)),
-        finishing_(blocks_ * kChannels,
-                   0.1 * static_cast<double>((pieces_ + 4) * tiling_.points() * kChannels)) {}
+        thread_step_(thread_scratch_step(
+            sizeof(float) * tiling_.points() * (2 * kPlaneStep + (pieces_ == 1 ? sum_step_ : 0)), threads_)),
+        sums_at_(shared_.add(
+            pieces_ == 1 ? 0 : sizeof(float) * blocks_ * pieces_ * tiling_.points() * sum_step_)),
+        finishing_(blocks_ * kChannels / kFinishedRows,
+                   0.1 * static_cast<double>((pieces_ + 4) * tiling_.points() * kChannels * kFinishedRows)) {}
 
   size_t scratch_bytes() const override { return thread_step_ * threads_ + shared_.bytes(); }
 
@@ -38,20 +41,27 @@ class WinogradWeightGrad final : public Kernel {
     const float* y = y_.prepare(launch.inputs[1], shared);
     auto* sums = reinterpret_cast<float*>(shared + sums_at_);
     parallel_for(pieces_ * blocks_, threads_, [&](int64_t task, int thread) {
-      sum_piece(x, y, task / blocks_, block(task % blocks_),
-                sums + task * tiling_.points() * sum_step_,
-                reinterpret_cast<float*>(launch.scratch + thread * thread_step_));
+      auto* own = reinterpret_cast<float*>(launch.scratch + thread * thread_step_);
+      float* piece = pieces_ == 1 ? own + 2 * tiling_.points() * kPlaneStep
+                                  : sums + task * tiling_.points() * sum_step_;
+      const ChannelBlock channels = block(task % blocks_);
+      sum_piece(x, y, task / blocks_, channels, piece, own);
+      if (pieces_ == 1) finish_rows(piece, channels, 0, kChannels, launch.output<float>(0));
     });
+    if (pieces_ == 1) return;
     finishing_.run([&](int64_t begin, int64_t end, int /*thread*/) {
-      for (int64_t item = begin; item < end; ++item)
-        finish_row(sums, item % blocks_, item / blocks_, launch.output<float>(0));
+      for (int64_t item = begin; item < end; ++item) {
+        finish_rows(sums + item % blocks_ * tiling_.points() * sum_step_, block(item % blocks_),
+                    item / blocks_ * kFinishedRows, kFinishedRows, launch.output<float>(0));
+      }
     });
   }
 
  private:
   /// The side of a block, which is a multiple of every panel width, and the tiles of one product.
-  static constexpr int64_t kChannels = 64;
+  static constexpr int64_t kChannels = kTapColumns;
   static constexpr int64_t kTiles = 32;
+  static constexpr int64_t kFinishedRows = 4;
   static constexpr int64_t kPlaneStep = kTiles * kChannels + 16;
 
   struct ChannelBlock {
@@ -102,23 +112,24 @@ class WinogradWeightGrad final : public Kernel {
     }
   }
 
-  void finish_row(float* sums, int64_t index, int64_t row, float* weight) const {
-    const ChannelBlock channels = block(index);
-    if (row >= channels.inputs) return;
-    const int64_t task_step = tiling_.points() * sum_step_;
-    float* total = sums + index * task_step + row * kChannels;
-    for (int64_t piece = 1; piece < pieces_; ++piece) {
-      for (int64_t point = 0; point < tiling_.points(); ++point) {
-        float* to = total + point * sum_step_;
-        for (int64_t j = 0; j < channels.outputs; ++j) to[j] += to[piece * blocks_ * task_step + j];
+  /// `sums` is the block's first piece.
+  void finish_rows(float* sums, const ChannelBlock& channels, int64_t first, int64_t count,
+                   float* weight) const {
+    if (first >= channels.inputs) return;
+    const int64_t piece_step = blocks_ * tiling_.points() * sum_step_;
+    const auto transform_row = [&](int64_t row, float* taps) {
+      float* total = sums + (first + row) * kChannels;
+      for (int64_t piece = 1; piece < pieces_; ++piece) {
+        for (int64_t point = 0; point < tiling_.points(); ++point) {
+          float* to = total + point * sum_step_;
+          for (int64_t j = 0; j < channels.outputs; ++j) to[j] += to[piece * piece_step + j];
+        }
       }
-    }
-    alignas(64) std::array<float, 9 * kChannels> taps;
-    tiling_.transforms.weight_grad(tiling_.in_planes(total, sum_step_),
-                                   {taps.data(), 3 * kChannels, kChannels}, channels.outputs);
-    copy_block(
-        block_of(weight + (channels.output * inputs_ + channels.input + row) * 9, inputs_ * 9),
-        block_of(taps.data(), 1, kChannels), channels.outputs, 9, sizeof(float));
+      tiling_.transforms.weight_grad(tiling_.in_planes(total, sum_step_),
+                                     {taps, 3 * kChannels, kChannels}, channels.outputs);
+    };
+    write_taps(weight + (channels.output * inputs_ + channels.input + first) * 9, inputs_ * 9, 9,
+               std::min(count, channels.inputs - first), channels.outputs, transform_row);
   }
 
   Tiles<float> tiles_ = tiles<float>();
@@ -132,8 +143,8 @@ class WinogradWeightGrad final : public Kernel {
   int64_t blocks_;
   int64_t pieces_;
   int threads_;
-  size_t thread_step_;
   int64_t sum_step_;
+  size_t thread_step_;
   size_t sums_at_;
   Partition finishing_;
 };

@@ -77,13 +77,13 @@ HWY_INLINE void multiply_strips(ByteProduct& product) {
 }
 
 template <class Byte>
-HWY_INLINE void multiply_as(ByteProduct& product) {
+HWY_NOINLINE HWY_FLATTEN void multiply_as(ByteProduct product) {
   multiply_strips<Byte, 5>(product);
   multiply_strips<Byte, 1>(product);
 }
 #endif
 
-HWY_FLATTEN void multiply(ByteProduct product) {
+void multiply(const ByteProduct& product) {
   product.is_panel_signed ? multiply_as<int8_t>(product) : multiply_as<uint8_t>(product);
 }
 

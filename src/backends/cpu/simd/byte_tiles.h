@@ -20,7 +20,7 @@ struct ByteProduct {
 
 struct ByteTiles {
   int64_t panel_width;
-  void (*multiply)(ByteProduct product);
+  void (*multiply)(const ByteProduct& product);
 };
 
 ByteTiles byte_tiles();
