@@ -1,4 +1,5 @@
 #include "composed/common.h"
+#include "ops/apply.h"
 
 namespace tensel {
 
@@ -177,11 +178,8 @@ Tensor hardsigmoid(const Tensor& input) {
 
 Tensor hardswish(const Tensor& input) {
   require_floating("hardswish", input);
-  return pointwise_unary(
-      "hardswish", input, [](const Tensor& x) { return x * hard_gate(x); },
-      [](const Tensor& upstream, const Tensor& x) {
-        return upstream * addcmul(hard_gate(x), where(abs(x) < 3, x, 0), kSixth);
-      });
+  const Tensor result = call(prim::Elementwise{Op::HardSwish, input.dtype()}, input);
+  return announced(result, "hardswish", Tensors{input});
 }
 
 Tensor logsigmoid(const Tensor& input) {

@@ -21,7 +21,7 @@ namespace tensel {
   X(Asin, "asin", 1) X(Acos, "acos", 1) X(Atan, "atan", 1) X(Sinh, "sinh", 1) X(Cosh, "cosh", 1)   \
   X(Tanh, "tanh", 1) X(Asinh, "asinh", 1) X(Acosh, "acosh", 1) X(Atanh, "atanh", 1)                \
   X(Erf, "erf", 1) X(Erfc, "erfc", 1) X(Sigmoid, "sigmoid", 1) X(Relu, "relu", 1)                  \
-  X(Silu, "silu", 1) X(Gelu, "gelu", 1) X(GeluTanh, "gelu_tanh", 1)                                \
+  X(Silu, "silu", 1) X(Gelu, "gelu", 1) X(GeluTanh, "gelu_tanh", 1) X(HardSwish, "hardswish", 1)   \
   X(Add, "add", 2) X(Sub, "sub", 2) X(Mul, "mul", 2) X(Div, "div", 2)                              \
   X(FloorDiv, "floor_divide", 2) X(TruncDiv, "trunc_divide", 2) X(Remainder, "remainder", 2)       \
   X(Fmod, "fmod", 2) X(Pow, "pow", 2) X(Atan2, "atan2", 2) X(Min, "minimum", 2)                    \

@@ -42,6 +42,23 @@ def test_layer_norm(nodes, shape, outputs, fused):
     assert ("norm" in plan) == fused
 
 
+@pytest.mark.parametrize(
+    ("grouped", "restored", "fused"),
+    [
+        ("0, 2, -1", "Shape(c)", True),
+        ("3, 2, 60", "Constant<value_ints = [0, 6, -1, 5]>()", True),
+        ("1, 2, -1", "Shape(c)", False),
+        ("0, 2, -1", "Constant<value_ints = [3, 6, 5, 4]>()", False),
+    ],
+)
+def test_group_norm(grouped, restored, fused):
+    nodes = f"""c = Conv(x, w)  to = Constant<value_ints = [{grouped}]>()  g = Reshape(c, to)
+        n = InstanceNormalization<epsilon = 0.01>(g, s, b)  back = {restored}  y = Reshape(n, back)"""
+    weights = {"w": random(6, 2, 1, 1), "s": random(2), "b": random(2) + 1}
+    plan = plan_of(nodes, {"x": random(3, 2, 4, 5)}, **weights)
+    assert ("sum [3, 6, 4, 5]" in plan) == fused
+
+
 ERF = "a = Div(x, root)  e = Erf(a)  s = Add(e, one)"
 TANH = """c = Pow(x, three)  k = Mul(c, cubic)  u = Add(x, k)  a = Mul(u, slope)  e = Tanh(a)
     s = Add(one, e)"""

@@ -138,9 +138,7 @@ class Phase {
     return offset * layout.element_bytes();
   }
 
-  int64_t longest_run() const {
-    return round_up(ceil_div(kDepthwiseTile, weight_.groups), 2 * kDepthwiseWindows);
-  }
+  int64_t longest_run() const { return round_up<int64_t>(ceil_div(kDepthwiseTile, weight_.groups), 4); }
 
   size_t line_bytes() const {
     return thread_scratch_step(walk_->scratch_bytes() + sizeof(T) * longest_run() * weight_.groups,

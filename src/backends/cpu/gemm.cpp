@@ -11,6 +11,9 @@ namespace {
 /// Spare depth between packed strips of A, which keeps them out of each other's cache sets.
 constexpr int64_t kStripGap = 8;
 
+/// The direction changes no sum.
+constinit thread_local bool last_pass_was_backwards = false;
+
 GemmShape simplified(GemmShape shape) {
   if (collapse(std::span(&shape.a_rows, 1), 0, shape.a_rows.rank()) == 0)
     shape.a_rows = {shape.a_rows.dtype, {1}, {0}};
@@ -189,8 +192,11 @@ template <class T>
 void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::byte* scratch,
                        int64_t index, int thread) const {
   const int64_t column = index % plan_.column_blocks * plan_.task_columns;
-  const int64_t first_row = index / plan_.column_blocks % plan_.row_blocks * plan_.task_rows;
-  const int64_t matrix = index / plan_.column_blocks / plan_.row_blocks;
+  const int64_t block = index / plan_.column_blocks;
+  const int64_t matrices = batches_ * plan_.splits;
+  const int64_t first_row =
+      (plan_.interleaves ? block / matrices : block % plan_.row_blocks) * plan_.task_rows;
+  const int64_t matrix = plan_.interleaves ? block % matrices : block / plan_.row_blocks;
   const int64_t batch = matrix % batches_;
   const int64_t split = matrix / batches_;
   const int64_t columns = std::min(plan_.task_columns, shape_.columns - column);
@@ -206,6 +212,7 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
   std::byte* own = scratch + thread * thread_step_;
   T* packed_b = reinterpret_cast<T*>(own + packed_b_at_);
   Task task{a, reinterpret_cast<T*>(own + packed_a_at_), sums_step_};
+  if (plan_.alternates) task.strip.is_backwards = last_pass_was_backwards ^= true;
   T* sums = reinterpret_cast<T*>(own + sums_at_);
   const bool finishes = plan_.splits == 1 && (!home_ || after_home_);
   if (home_) {

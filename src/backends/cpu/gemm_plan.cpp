@@ -79,6 +79,10 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
       packs_b(should_pack_b(shape, tile)) {
   fetches_b = shape.is_b_packed && shape.rows() > 2 && shape.rows() <= 32 * kStripRows &&
               shape.depth() * shape.columns * tile.element_bytes > level2_bytes() / 2;
+  alternates = shape.is_b_packed && !fetches_b && shape.rows() <= kStripRows;
+  const int64_t a_row_step = shape.a_rows.strides.back();
+  interleaves = shape.a_batch.rank() == 1 && shape.batches() > 1 && shape.a_batch.strides[0] > 0 &&
+                shape.a_batch.strides[0] < a_row_step && shape.a_step == 1;
   // A large B that is read in place streams from memory, a few rows at a time.
   const bool streams_b = !shape.is_b_packed && !packs_b && !uses_dot_products &&
                          shape.rows() <= 2 * kStripRows &&
@@ -148,6 +152,7 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
   constexpr int64_t kFetchedColumns = 32;
   const int64_t most_panels = uses_dot_products ? 64
                               : fetches_b       ? kFetchedColumns / tile.panel_width
+ : alternates ? 4096 / tile.panel_width
                                                 : level2_bytes() / 2 / panel_bytes;
   const int64_t fewest_column_blocks = ceil_div(panels, std::max<int64_t>(most_panels, 1));
   constexpr int64_t kSumBytes = 576 << 10;
@@ -164,13 +169,18 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
        blocks <= std::min(panels, fewest_column_blocks + 2 * threads); ++blocks) {
     const int64_t columns = std::min(ceil_div(panels, blocks) * tile.panel_width, shape.columns);
     const int64_t across = ceil_div(shape.columns, columns);
-    const int64_t most_strips =
-        slabs.size() > 1 ? std::max<int64_t>(kSumBytes / (round_up(columns, tile.panel_width) *
-                                                          tile.element_bytes * kStripRows),
-                                             1)
-                         : strips;
+    const auto strips_in = [&](int64_t bytes, int64_t row_elements) {
+      return std::max<int64_t>(bytes / (row_elements * tile.element_bytes * kStripRows), 1);
+    };
+    int64_t most_strips =
+        slabs.size() > 1 ? strips_in(kSumBytes, round_up(columns, tile.panel_width)) : strips;
+    if (interleaves) {
+      most_strips = std::min(most_strips, std::max<int64_t>(strips_in(level2_bytes() / 8, shape.a_rows.strides.back()), 8));
+    }
+    // Threads that took interleaved matrices would write to the same lines.
+    const int64_t apart = interleaves ? 1 : matrices;
     const int64_t fewest = std::min(
-        strips, std::max(ceil_div(wanted_tasks, matrices * across), ceil_div(strips, most_strips)));
+        strips, std::max(ceil_div(wanted_tasks, apart * across), ceil_div(strips, most_strips)));
     for (const int64_t parts : {fewest, std::min(strips, round_up<int64_t>(fewest, threads))}) {
       const int64_t rows = std::min(
           round_up(ceil_div(shape.rows(), parts), shape.rows() >= 16 * parts ? 2 : kStripRows),

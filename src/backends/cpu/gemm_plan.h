@@ -78,6 +78,12 @@ struct GemmPlan {
   bool uses_dot_products = false;
   /// A large packed B with few rows of A comes from memory, so each slab fetches the next.
   bool fetches_b = false;
+  /// One strip passes over a packed B. Successive passes go in opposite directions, so that each
+  /// starts on what the last left in the cache.
+  bool alternates = false;
+  /// The matrices of A share their cache lines, as the groups of a convolution do, so tasks go
+  /// through all of them for one block of rows.
+  bool interleaves = false;
   bool packs_a = false;
   /// Even where false, a last panel that ends inside a vector is packed.
   bool packs_b = false;

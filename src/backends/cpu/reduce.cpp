@@ -204,7 +204,7 @@ class ReduceKernel final : public Kernel {
     const int64_t tile_width = std::min(
         columns.count, keeps_columns_ && !reads_in_place_ ? kTileElements / 8 : kTileElements);
     int64_t tile_height = reads_in_place_ ? std::max(kMaxTileRows, 4 * kTileElements / tile_width)
-                                          : kTileElements / tile_width;
+                                          : std::ssize(tile) / std::max<int64_t>(bytes, 4) / tile_width;
     if (tile_height > kGranule) tile_height -= tile_height % kGranule;
     for (int64_t row = rows.first, end = row + rows.count; row < end;) {
       const int64_t height = std::min({tile_height, end - row, loop_.even_rows(origin + row)});

@@ -78,6 +78,7 @@ Tensor formula(Op op, Inputs in) {
     case Op::Log2: return log(a) / std::numbers::ln2;
     case Op::Erfc: return 1 - erf(a);
     case Op::Relu: return maximum(a, 0);
+    case Op::HardSwish: return a * clamp(a + 3, 0, 6) / 6;
     case Op::Silu: return a * sigmoid(a);
     case Op::Gelu: return a * (erf(a / std::numbers::sqrt2) + 1) * 0.5;
     case Op::GeluTanh:

@@ -68,6 +68,7 @@ struct Fusion {
 
 std::optional<Fusion> match_gelu(Match& match, Slot result);
 std::optional<Fusion> match_layer_norm(Match& match, Slot result);
+std::optional<Fusion> match_group_norm(Match& match, Slot result);
 std::optional<Fusion> match_log_softmax(Match& match, Slot result);
 std::optional<Fusion> match_attention(Match& match, Slot result);
 

@@ -102,6 +102,12 @@ V lerp(V start, V end, V weight) {
                     hn::IfThenElse(is_near_start, start, end));
 }
 
+/// Multiplying is faster than dividing, and 6 times a sixth still rounds to 1.
+template <class V>
+V hard_swish(V x) {
+  return x * (at_most(relu(x + like(x, 3)), like(x, 6)) * like(x, 1.0 / 6));
+}
+
 template <class V>
 V moving_average(V average, V value, V weight) {
   const V result = hn::MulAdd(weight, value, hn::NegMulAdd(weight, average, average));
@@ -189,6 +195,7 @@ Loop find_float_loop(Op op) {
     case Op::Sqrt: return vector_loop<T, 1, root<V>>;
     case Op::Rsqrt: return vector_loop<T, 1, inverse_root<V>>;
     case Op::Relu: return vector_loop<T, 1, relu<V>>;
+    case Op::HardSwish: return vector_loop<T, 1, hard_swish<V>>;
     case Op::Add: return vector_loop<T, 2, add<V>>;
     case Op::Sub: return vector_loop<T, 2, subtract<V>>;
     case Op::Mul: return vector_loop<T, 2, multiply<V>>;
@@ -227,7 +234,11 @@ HWY_FLATTEN void truncating_loop(const Stream& result, const LoopOperands& opera
           fits &= hn::AllTrue(Tag<float>(), is_small);
           store(hn::ConvertTo(Tag<int32_t>(), hn::IfThenElseZero(is_small, value)), whole + i);
         }
-        if (fits) {
+        if (fits && sizeof(To) == 1) {
+          for (int64_t i = 0; i < kGranule; i += kLanes<float>)
+            hn::StoreU(hn::DemoteTo(Flags(), hn::And(load(whole + i), splat<int32_t>(0xFF))), Flags(),
+                       reinterpret_cast<uint8_t*>(out) + i);
+        } else if (fits) {
           for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<To>(whole[i]);
         } else {
           HWY_UNROLL(1)
@@ -293,6 +304,7 @@ Loop find_common_cast(DType input, DType result) {
 // instruction does, and beside a division or a root the other instruction is free.
 
 Floats add_relu(Floats a, Floats b) { return relu(a + b); }
+Floats add_hard_swish(Floats a, Floats b) { return hard_swish(a + b); }
 Floats add_add(Floats a, Floats b, Floats c) { return a + b + c; }
 Floats multiply_then_add(Floats a, Floats b, Floats c) { return a * b + c; }
 Floats multiply_add_relu(Floats a, Floats b, Floats c) { return relu(hn::MulAdd(a, b, c)); }
@@ -324,6 +336,7 @@ Loop find_pair(Op inner, Op outer, size_t position) {
   if (inner == Op::Sub && outer == Op::MulAdd && position < 2)
     return vector_loop<float, 4, subtract_multiply_add>;
   if (inner == Op::Add && outer == Op::Relu) return vector_loop<float, 2, add_relu>;
+  if (inner == Op::Add && outer == Op::HardSwish) return vector_loop<float, 2, add_hard_swish>;
   if (inner == Op::Add && outer == Op::Add) return vector_loop<float, 3, add_add>;
   if (inner == Op::Mul && outer == Op::Add) return vector_loop<float, 3, multiply_then_add>;
   if (inner == Op::MulAdd && outer == Op::Relu) return vector_loop<float, 3, multiply_add_relu>;

@@ -88,7 +88,13 @@ struct ReducedExp {
   struct PowerOfTwo {};
   /// Of 2^x, which is exact for a whole x.
   HWY_INLINE ReducedExp(V x, PowerOfTwo /*base*/) : rounded(x + rounder(x)), n(rounded - rounder(x)) {
-    approximate(hn::MulAdd(x - n, ln2_high(x), (x - n) * ln2_low(x)));
+    // The fraction's first twelve bits have an exact product with the first part of ln 2.
+    const V fraction = x - n;
+    const V shifter = by_width(x, 0x1.8p11, 0x1.8p40);
+    const V short_fraction = fraction + shifter - shifter;
+    const V exact = short_fraction * ln2_high(x);
+    const V rest = hn::MulAdd(fraction - short_fraction, ln2_high(x), fraction * ln2_low(x));
+    excess = exact + curve_plus(exact + rest, rest);
   }
 
   HWY_INLINE void round(V x, int lift) {
@@ -97,16 +103,19 @@ struct ReducedExp {
     n = rounded - offset;
   }
 
-  HWY_INLINE void approximate(V r) {
+  HWY_INLINE void approximate(V r) { excess = curve_plus(r, r); }
+
+  /// exp(r) - 1 - r + addend.
+  static HWY_INLINE V curve_plus(V r, V addend) {
     // (exp(r) - 1 - r) / r^2 for |r| <= ln 2 / 2.
-    excess = hn::MulAdd(
+    return hn::MulAdd(
         r * r,
         polynomial(r, {0.0013926376, 0.00836333308, 0.0416665535, 0.166665761, 0.5},
                    {2.091488256348507e-09, 2.5105490906986696e-08, 2.7557273171941026e-07,
                     2.7557254740405416e-06, 2.4801587325920163e-05, 0.00019841269875342141,
                     0.0013888888888883642, 0.008333333333325985, 0.04166666666666667,
                     0.1666666666666667, 0.5}),
-        r);
+        addend);
   }
 
   /// The value times 2^lift, which must be normal.

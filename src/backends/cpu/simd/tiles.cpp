@@ -83,10 +83,14 @@ HWY_INLINE void multiply_tile(const Strip<T>& strip, const T* b, int64_t column)
   }
 }
 
-/// Covers what it can of the columns from `column` on with tiles of `kVectors`, then narrower ones.
+/// Covers what it can of the columns from `first` on with tiles of `kVectors`, then narrower ones.
 template <class T, int64_t kRows, int64_t kVectors>
-HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
-  for (; column + (kVectors - 1) * kLanes<T> < strip.columns; column += kVectors * kLanes<T>) {
+HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t first) {
+  constexpr int64_t kWidth = kVectors * kLanes<T>;
+  const int64_t end = first + (strip.columns - first + kLanes<T> - 1) / kWidth * kWidth;
+  const int64_t step = strip.is_backwards ? -kWidth : kWidth;
+  const int64_t stop = strip.is_backwards ? first - kWidth : end;
+  for (int64_t column = strip.is_backwards ? end - kWidth : first; column != stop; column += step) {
     for (size_t array = 0; array < strip.upcoming_count; ++array) {
       const auto [data, row_step, is_written] = strip.upcoming[array];
       for (int64_t i = 0; i < kRows; ++i) {
@@ -105,8 +109,7 @@ HWY_INLINE void multiply_from(const Strip<T>& strip, int64_t column) {
     }
   }
   if constexpr (kVectors > 1)
-    multiply_from<T, kRows, (kVectors > kPanelVectors ? kPanelVectors : kVectors - 1)>(strip,
-                                                                                       column);
+    multiply_from<T, kRows, (kVectors > kPanelVectors ? kPanelVectors : kVectors - 1)>(strip, end);
 }
 
 template <class T, int64_t kRows>

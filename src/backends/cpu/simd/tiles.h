@@ -46,6 +46,9 @@ struct Strip {
   /// For a C that is not likely to be in the cache.
   bool prefetches_c = false;
 
+  /// The tiles go from right to left.
+  bool is_backwards = false;
+
   /// For float32 alone. If it has a result, the sums go through it and C is not written. Its
   /// arrays are touched no further than `columns`.
   Tail<T> tail = {};

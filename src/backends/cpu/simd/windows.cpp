@@ -72,7 +72,6 @@ HWY_INLINE void depthwise_windows(WindowLine<T>& line, const T* weights, T*& y, 
 
 template <class T>
 HWY_FLATTEN void depthwise(WindowLine<T> line, const T* weights, T* y, Tail<T> tail) {
-  if constexpr (std::is_same_v<T, float>) depthwise_windows<T, kDepthwiseWindows, 2>(line, weights, y, tail);
   depthwise_windows<T, 4, 2>(line, weights, y, tail);
   depthwise_windows<T, 1, 4>(line, weights, y, tail);
 }

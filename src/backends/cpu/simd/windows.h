@@ -7,9 +7,6 @@
 
 namespace tensel::cpu {
 
-/// A depthwise loop is fastest on runs of a multiple of this.
-inline constexpr int64_t kDepthwiseWindows = 6;
-
 struct WindowTap {
   /// In elements of the image.
   int64_t offset;
