@@ -47,7 +47,9 @@ def print_worst(report: Report, title: str, cases: dict[str, tuple[str, list[str
     )
     with report.contest(rounds=3, duration=0.05) as contest:
         by_name = {name: contest.run(case, used) for name, (case, used) in cases.items()}
-    for name in sorted(by_name, key=lambda name: speed_up(by_name[name]) or 0)[: None if report.options.match else SHOWN]:
+    for name in sorted(by_name, key=lambda name: speed_up(by_name[name]) or 0)[
+        : None if report.options.match else SHOWN
+    ]:
         times = (time_text(by_name[name].get(engine)) for engine in engines)
         print_row(name, *times, speed_up_text(by_name[name]))
     print_mean_speed_up(list(by_name.values()))

@@ -89,10 +89,14 @@ nb::object call_in_place(const Function& function, const Target& target,
     }
     if (!result.is_same(to_tensor(input))) destination.copy_(result);
   };
-  // Fusing spares the copy. It suits what cannot fail halfway, as an index or an integer divisor can.
+  // Fusing spares the copy. It suits what cannot fail halfway, as an index or an integer divisor
+  // can.
   constexpr int64_t kWorthFusing = int64_t{1} << 15;
-  const auto is_plain = [](nb::handle argument) { return argument.is_none() || is_number(argument); };
-  const bool fuses = destination.numel() >= kWorthFusing && is_floating_point(destination.dtype()) &&
+  const auto is_plain = [](nb::handle argument) {
+    return argument.is_none() || is_number(argument);
+  };
+  const bool fuses = destination.numel() >= kWorthFusing &&
+                     is_floating_point(destination.dtype()) &&
                      std::ranges::all_of(arguments.subspan(1), is_plain);
   fuses ? fuse(compute_and_store) : compute_and_store();
   return nb::borrow(self);

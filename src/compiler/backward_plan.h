@@ -18,7 +18,8 @@ class BackwardPlan : public std::enable_shared_from_this<BackwardPlan> {
  public:
   /// Null if no output can be differentiated. The outputs must be the last results of `forward`.
   static std::shared_ptr<const BackwardPlan> trace(FunctionTracer& forward,
-                                                   std::span<const Tensor> outputs, const Arenas& arenas, bool optimizes);
+                                                   std::span<const Tensor> outputs,
+                                                   const Arenas& arenas, bool optimizes);
 
   /// How many results the first plan must return after its outputs.
   size_t saved_count() const { return is_saved_checked_.size(); }
@@ -30,7 +31,8 @@ class BackwardPlan : public std::enable_shared_from_this<BackwardPlan> {
   const BoundPlan* plan() const { return plan_.get(); }
 
  private:
-  void trace_sweep(FunctionTracer& forward, std::span<const Tensor> outputs, const Arenas& arenas, bool optimizes);
+  void trace_sweep(FunctionTracer& forward, std::span<const Tensor> outputs, const Arenas& arenas,
+                   bool optimizes);
   void run(const BackwardStep& step) const;
 
   /// The indices of the differentiable outputs, and the layouts in which their gradients are taken.

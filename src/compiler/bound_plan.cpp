@@ -112,7 +112,7 @@ void BoundPlan::bind_externals(Call& call, std::span<const Tensor> arguments,
       });
 }
 
-Tensor BoundPlan::make_result(Call& call, size_t index) const {
+Tensor BoundPlan::make_result(Call& call, size_t index, bool keeps) const {
   const Result& result = recording_.results[index];
   if (!result.access) return {};
   const Access& access = *result.access;
@@ -135,7 +135,7 @@ Tensor BoundPlan::make_result(Call& call, size_t index) const {
   place.storage->is_read_only = !result.is_writable;
   call.workspace.bind(access.buffer, *place.storage);
   Tensor tensor = make_tensor(access.layout, place.storage, access.offset);
-  if (is_recyclable_[index]) {
+  if (keeps && is_recyclable_[index]) {
     recycled.tensors[recycled.next] = tensor;
     recycled.storages[recycled.next] = place.storage.get();
     recycled.next = 1 - recycled.next;
@@ -174,7 +174,11 @@ void BoundPlan::run(std::span<const Tensor> arguments, size_t count, std::vector
   for (const GradSlot& slot : recording_.slots) {
     if (slot.result && !slot.initial) slot.owner(arguments).grad = Tensor();
   }
-  for (size_t i = 0; i < recording_.results.size(); ++i) call.results[i] = make_result(call, i);
+  // Shapes may never come again, as in decoding. A training step may have spent a call on its
+  // state.
+  const bool keeps = survivors == nullptr || recording_.grad_mode;
+  for (size_t i = 0; i < recording_.results.size(); ++i)
+    call.results[i] = make_result(call, i, keeps);
 
   executable_->run(call.workspace, *arenas_->borrow([] { return Arena(); }), recording_.random);
 

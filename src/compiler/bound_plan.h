@@ -40,7 +40,7 @@ class BoundPlan {
   std::unique_ptr<Call> make_call() const;
   void end_call(Call& call) const;
   void bind_externals(Call& call, std::span<const Tensor> arguments, bool marks_writes) const;
-  Tensor make_result(Call& call, size_t index) const;
+  Tensor make_result(Call& call, size_t index, bool keeps) const;
   void repeat_host_effects() const;
 
   Recording recording_;

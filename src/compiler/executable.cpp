@@ -28,9 +28,14 @@ void release_unused_constants(Graph& graph) {
 
 /// Returns how many there are.
 size_t move_derivations_first(Graph& graph) {
-  const auto derives = [&](const Node& node) { return graph.derives(node); };
-  const auto count = static_cast<size_t>(std::ranges::count_if(graph.nodes, derives));
-  if (count > 0) std::ranges::stable_partition(graph.nodes, derives);
+  std::vector<Node> sorted;
+  sorted.reserve(graph.nodes.size());
+  std::vector<Node*> rest;
+  for (Node& node : graph.nodes)
+    graph.derives(node) ? sorted.push_back(std::move(node)) : rest.push_back(&node);
+  const size_t count = sorted.size();
+  for (Node* node : rest) sorted.push_back(std::move(*node));
+  graph.nodes = std::move(sorted);
   return count;
 }
 

@@ -65,7 +65,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<Operand> operands;
     size_t input_count;
     std::optional<Packing> packing;
-    /// Where the packed input lies in the arena if it is not stable, and whether this step makes it.
+    /// Where the packed input lies in the arena if it is not stable, and whether this step makes
+    /// it.
     std::optional<size_t> packed_at;
     bool packs = false;
   };

@@ -78,7 +78,8 @@ void limit_awake(const PlanEntries& entries) {
   const PlanEntry* oldest = nullptr;
   int64_t count = 0;
   for (const auto& entry : entries) {
-    if (entry->is_awake && (count++ == 0 || entry->last_use < oldest->last_use)) oldest = entry.get();
+    if (entry->is_awake && (count++ == 0 || entry->last_use < oldest->last_use))
+      oldest = entry.get();
   }
   if (count <= kMostAwake) return;
   oldest->is_awake = false;
@@ -180,8 +181,8 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
     // Where a gradient follows, the weights are about to change.
     if (is_reusable && entry->backward == nullptr) mark_stable_buffers(tracer);
     auto plan = std::make_unique<BoundPlan>(
-        std::move(tracer.recording()), std::move(tracer.graph()), arenas, options.optimize && !is_aliased,
-        is_reusable && entry->backward == nullptr);
+        std::move(tracer.recording()), std::move(tracer.graph()), arenas,
+        options.optimize && !is_aliased, is_reusable && entry->backward == nullptr);
     // What the body did before it failed takes effect, as it would have eagerly.
     run_plan(*plan, entry->backward.get(), inputs, outputs, &survivors);
     if (failure) std::rethrow_exception(failure);
@@ -197,7 +198,8 @@ struct [[gnu::visibility("hidden")]] PlanCache::State {
           is_aliased ? "it writes to memory that two of its tensors share" : tracer.obstacle();
       entry->failures = earlier != nullptr ? earlier->failures + 1 : 1;
     }
-    entry->for_each_plan([&](const BoundPlan& kept) { entry->bytes += kept.executable()->own_bytes(); });
+    entry->for_each_plan(
+        [&](const BoundPlan& kept) { entry->bytes += kept.executable()->own_bytes(); });
     insert(entry, earlier);
     limit_awake(table.read()->entries);
     return entry->tag;

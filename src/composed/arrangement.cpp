@@ -103,12 +103,14 @@ Tensor roll(const Tensor& x, const IntList& shifts, const IntList& dims) {
 
 Tensor tril(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("tril", x, diagonal);
-  return announced(fused_over(x, [&] { return kept_where(grid.columns <= grid.shifted_rows, x); }), "tril", x, diagonal);
+  return announced(fused_over(x, [&] { return kept_where(grid.columns <= grid.shifted_rows, x); }),
+                   "tril", x, diagonal);
 }
 
 Tensor triu(const Tensor& x, int64_t diagonal) {
   const DiagonalGrid grid = matrix_grid("triu", x, diagonal);
-  return announced(fused_over(x, [&] { return kept_where(grid.columns >= grid.shifted_rows, x); }), "triu", x, diagonal);
+  return announced(fused_over(x, [&] { return kept_where(grid.columns >= grid.shifted_rows, x); }),
+                   "triu", x, diagonal);
 }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -268,7 +270,7 @@ Tensor linspace(double start, double end, int64_t steps, const TensorOptions& op
   // Each half counts from its own end, which makes both ends exact.
   return fused_over(i, [&] {
     return where(i < steps - steps / 2, start + i * step, end - (steps - 1 - i) * step)
-      .to(options.dtype.value_or(float32));
+        .to(options.dtype.value_or(float32));
   });
 }
 

@@ -151,11 +151,15 @@ int64_t result_dim(const std::vector<TensorItem>& items) {
 }
 
 Lookup make_lookup(std::string_view operation, const Selection& selection) {
-  const std::vector<TensorItem> items = with_masks_as_coordinates(selection.tensors);
+  std::vector<TensorItem> items = selection.tensors;
+  // A lone mask gives its places in the flattened dimensions at once.
+  const int64_t merged = items.size() == 1 && items[0].is_mask() ? items[0].tensor.dim() - 1 : 0;
+  if (merged > 0) items[0].tensor = items[0].tensor.flatten();
+  items = with_masks_as_coordinates(items);
   const Tensor& view = selection.view;
   Lookup lookup;
   lookup.dim = result_dim(items);
-  lookup.count = static_cast<int64_t>(items.size());
+  lookup.count = std::ssize(items) + merged;
 
   Dims indexed;
   Shape index_shape;
@@ -167,6 +171,7 @@ Lookup make_lookup(std::string_view operation, const Selection& selection) {
     if (items.size() > 1) places = checked_indices(wrapped_indices(places, size), size);
     lookup.offsets = lookup.offsets.defined() ? addcmul(places, lookup.offsets, size) : places;
   }
+  while (std::ssize(indexed) < lookup.count) indexed.push_back(indexed.back() + 1);
   lookup.offsets = lookup.offsets.reshape({index_shape.product()});
 
   Dims order;

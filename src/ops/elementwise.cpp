@@ -118,7 +118,8 @@ Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
   // Selects, where minimum and maximum would halve the gradient of a value that lies on a bound.
   const auto limit = [](const Tensor& value, Operand bound, Op op) {
     const DType dtype = promote({value, bound});
-    if (bound.tensor() == nullptr && is_integer(dtype)) require_fits("clamp", bound.scalar(), dtype);
+    if (bound.tensor() == nullptr && is_integer(dtype))
+      require_fits("clamp", bound.scalar(), dtype);
     Tensor limited = elementwise(op, dtype, {value, bound});
     if (!limited.requires_grad()) return limited;
     const Tensor is_inside = op == Op::Max ? ge(value, bound) : le(value, bound);
@@ -181,7 +182,8 @@ Tensor exp2(const Tensor& x) { return real_function(Op::Exp2, x); }
 
 Tensor log10(const Tensor& x) {
   // In float64, so that powers of ten give whole numbers in the narrower dtypes.
-  return fused_over(x, [&] { return (log(x.to(float64)) / std::numbers::ln10).to(floating(x.dtype())); });
+  return fused_over(
+      x, [&] { return (log(x.to(float64)) / std::numbers::ln10).to(floating(x.dtype())); });
 }
 
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {

@@ -122,7 +122,8 @@ Tensor adaptive_pool_axis(const Tensor& image, int64_t axis, int64_t size, bool 
   if (is_max) return max(windows, axis + 1).values;
   const Tensor mask =
       along_axis(is_inside, {size, longest}, image.dim() - axis - 1, image.device());
-  const Tensor sums = fused_over(windows, [&] { return sum(where(mask, windows, 0.0), axis + 1, true); });
+  const Tensor sums =
+      fused_over(windows, [&] { return sum(where(mask, windows, 0.0), axis + 1, true); });
   return (sums / sum(mask, 1, true)).squeeze(axis + 1);
 }
 

@@ -27,7 +27,10 @@ TEST(Autodiff, AWeightThatShortProductsShareGetsAllItsTerms) {
     Tensor h = start;
     Tensor loss = square(w).sum();
     for (int step = 0; step < 70; ++step) {
-      h = tanh(matmul(h, w) + matmul(h, turned) + matmul(w, h.transpose(-1, -2)).transpose(-1, -2)) / 4 + start;
+      h = tanh(matmul(h, w) + matmul(h, turned) +
+               matmul(w, h.transpose(-1, -2)).transpose(-1, -2)) /
+              4 +
+          start;
       loss = loss + square(h).sum();
     }
     const Tensor first = grad({loss}, {weight}, {.create_graph = true})[0];
@@ -36,7 +39,8 @@ TEST(Autodiff, AWeightThatShortProductsShareGetsAllItsTerms) {
   };
   const std::vector<Tensor> shared = derivatives(false);
   const std::vector<Tensor> apart = derivatives(true);
-  for (size_t i = 0; i < shared.size(); ++i) EXPECT_TRUE(matches(shared[i], apart[i], {1e-9, 1e-9}));
+  for (size_t i = 0; i < shared.size(); ++i)
+    EXPECT_TRUE(matches(shared[i], apart[i], {1e-9, 1e-9}));
 }
 
 TEST(Autodiff, GradientsNeverShareMemory) {

@@ -57,6 +57,21 @@ TEST(Plan, RecognisesASoftmaxOnlyWhereItIsOne) {
   EXPECT_GT(plan_of(spelled_out(0), randn({8, 8})).kernel_count(), 1);
 }
 
+TEST(Plan, AReluBeforeAPoolIsDifferentiatedAtThePooledValues) {
+  const Tensor x = randn({3, 2, 9, 8});
+  const Tensor w = randn({5, 2, 3, 3}).requires_grad_();
+  for (const bool is_used_twice : {false, true}) {
+    const auto gradient = [&](const Tensor& input) {
+      const Tensor y = relu(conv2d(input, w) - 3);
+      const Tensor loss = sin(max_pool2d(y, 3, {.stride = 2, .padding = 1})).sum();
+      return grad({is_used_twice ? loss + y.sum() : loss}, {w})[0];
+    };
+    const auto compiled = compile(gradient);
+    EXPECT_TRUE(matches(compiled(x), gradient(x), {1e-5, 1e-5}));
+    EXPECT_EQ(compiled.plan().to_string().contains("relu_grad [3, 5, 7, 6]"), is_used_twice);
+  }
+}
+
 TEST(Plan, WorkOnWeightsAloneRunsOnlyWhenTheyChange) {
   const Tensor w = ones({20, 20});
   const auto f = compile([&](const Tensor& x) { return matmul(x, cat({w, w * 2}, 1)) * w.sum(); });

@@ -25,7 +25,8 @@ TEST(Compile, TracesOnceForEachSignatureAndBoundsItsPlans) {
 
 TEST(Compile, ManyPlansShareAnArenaAndTheOlderKeepNoResults) {
   const CountedScope memory;
-  const auto f = compile([](const Tensor& x) { return cumsum(cumsum(x, 0), 0); }, {.max_plans = 200});
+  const auto f =
+      compile([](const Tensor& x) { return cumsum(cumsum(x, 0), 0); }, {.max_plans = 200});
   constexpr int64_t kSize = 10'000;
   for (int pass = 0; pass < 2; ++pass) {
     for (int64_t size = kSize - 199; size <= kSize; ++size)
@@ -39,13 +40,15 @@ TEST(Compile, AWeightThatIsPackedOnEachRunFollowsItsUpdates) {
   const auto updated = [](bool optimize) {
     manual_seed(3);
     const Tensor weight = randint(-1, 2, {40, 40}).to(float32);
-    const auto step = compile([&](Tensor h) {
-      for (int i = 0; i < 16; ++i) {
-        h = remainder(linear(h, weight), 7);
-        if (i % 8 == 7) weight.add_(h[0] - 3);
-      }
-      return h;
-    }, {.optimize = optimize});
+    const auto step = compile(
+        [&](Tensor h) {
+          for (int i = 0; i < 16; ++i) {
+            h = remainder(linear(h, weight), 7);
+            if (i % 8 == 7) weight.add_(h[0] - 3);
+          }
+          return h;
+        },
+        {.optimize = optimize});
     Tensor h = randint(0, 7, {5, 40}).to(float32);
     for (int call = 0; call < 3; ++call) h = step(h);
     return h;

@@ -445,3 +445,22 @@ def test_integer_products_are_exact(left, right, zeros):
     centered = b.astype("int64") - (0 if b_zero is None else b_zero)
     expected = (a.astype("int64") - a_zero) @ centered
     Node("MatMulInteger", a, b, a_zero, b_zero).check(expected.astype("int32"))
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"pads": [1, 2, 0, 1], "strides": [2, 1], "dilations": [1, 2]},
+        {"auto_pad": "SAME_LOWER", "strides": [3, 2]},
+        {"group": 2},
+    ],
+)
+def test_integer_convolutions_are_exact(attributes):
+    x, x_zero = whole(0, 256, 2, 6, 9, 11).astype("uint8"), np.array(131, "uint8")
+    w = whole(-128, 128, 20, 6 // attributes.get("group", 1), 3, 2).astype("int8")
+    w_zero = whole(-128, 128, 20).astype("int8")
+    centered = x.astype("float64") - x_zero, w.astype("float64") - w_zero.reshape(-1, 1, 1, 1)
+    real_node = Node("Conv", *centered, **attributes)
+    (expected,) = ReferenceEvaluator(real_node.proto()).run(None, real_node.inputs)
+    Node("ConvInteger", x, w, x_zero, w_zero, **attributes).check(expected.astype("int32"))

@@ -144,7 +144,8 @@ KernelPointer product_kernel(Images images, const prim::ConvWeightGrad& conv,
     std::byte* products = is_staged ? launch.scratch + own_bytes + products_at : launch.outputs[0];
     gemm.run(x, y, Operands{products}, launch.scratch);
     if (is_staged)
-      move_taps_inside(reinterpret_cast<const T*>(products), launch.output<T>(0), area, inputs, outputs);
+      move_taps_inside(reinterpret_cast<const T*>(products), launch.output<T>(0), area, inputs,
+                       outputs);
   };
   return make_kernel(run, own_bytes + images.scratch.bytes());
 }

@@ -44,8 +44,7 @@ class Phase {
     if (weight.is_depthwise()) {
       epilogue_.emplace(epilogue_of(request), layouts, ProgramLoop::Tile::FirstInput);
       tail_ = TailPattern::match(epilogue_of(request), *epilogue_);
-      walk_.emplace(correlation, request.inputs[0].shape,
-                    longest_run());
+      walk_.emplace(correlation, request.inputs[0].shape, longest_run());
       const double per_element =
           0.04 * static_cast<double>(walk_->tap_count()) + epilogue_->nanoseconds_per_element();
       lines_ = Partition(walk_->lines(),
@@ -138,7 +137,9 @@ class Phase {
     return offset * layout.element_bytes();
   }
 
-  int64_t longest_run() const { return round_up<int64_t>(ceil_div(kDepthwiseTile, weight_.groups), 4); }
+  int64_t longest_run() const {
+    return round_up<int64_t>(ceil_div(kDepthwiseTile, weight_.groups), 4);
+  }
 
   size_t line_bytes() const {
     return thread_scratch_step(walk_->scratch_bytes() + sizeof(T) * longest_run() * weight_.groups,

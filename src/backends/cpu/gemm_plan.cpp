@@ -152,7 +152,7 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
   constexpr int64_t kFetchedColumns = 32;
   const int64_t most_panels = uses_dot_products ? 64
                               : fetches_b       ? kFetchedColumns / tile.panel_width
- : alternates ? 4096 / tile.panel_width
+                              : alternates      ? 4096 / tile.panel_width
                                                 : level2_bytes() / 2 / panel_bytes;
   const int64_t fewest_column_blocks = ceil_div(panels, std::max<int64_t>(most_panels, 1));
   constexpr int64_t kSumBytes = 576 << 10;
@@ -175,7 +175,9 @@ void GemmPlan::cut_result(const GemmShape& shape, const TileGeometry& tile, doub
     int64_t most_strips =
         slabs.size() > 1 ? strips_in(kSumBytes, round_up(columns, tile.panel_width)) : strips;
     if (interleaves) {
-      most_strips = std::min(most_strips, std::max<int64_t>(strips_in(level2_bytes() / 8, shape.a_rows.strides.back()), 8));
+      most_strips = std::min(
+          most_strips,
+          std::max<int64_t>(strips_in(level2_bytes() / 8, shape.a_rows.strides.back()), 8));
     }
     // Threads that took interleaved matrices would write to the same lines.
     const int64_t apart = interleaves ? 1 : matrices;

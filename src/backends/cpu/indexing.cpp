@@ -63,7 +63,8 @@ KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& req
       if (copies_lines) {
         const std::array steps{lines.across(0), lines.across(1), lines.across(2)};
         for (int64_t i = 0, end = line.width, scale = pitch, count = length; i < end; ++i) {
-          std::memcpy(out + i * steps[0], from + i * steps[2] + in_range(indices[i * steps[1]]) * scale,
+          std::memcpy(out + i * steps[0],
+                      from + i * steps[2] + in_range(indices[i * steps[1]]) * scale,
                       count * sizeof(T));
         }
         return;

@@ -231,8 +231,9 @@ void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) cons
   if (whole == columns) return run_granules(operands, rows, columns, frame);
   if (whole == 0 || is_nearly_flat(operands, rows, columns))
     return run_packed(operands, rows, 0, columns, frame);
-  if (is_side_by_side && nanoseconds_per_element_ * static_cast<double>(kGranule - columns % kGranule) <
-                             kRowCopyNanoseconds * static_cast<double>(arrays))
+  if (is_side_by_side &&
+      nanoseconds_per_element_ * static_cast<double>(kGranule - columns % kGranule) <
+          kRowCopyNanoseconds * static_cast<double>(arrays))
     return run_overlapping(operands, rows, columns, frame);
   run_granules(operands, rows, whole, frame);
   run_packed(operands, rows, whole, columns - whole, frame);

@@ -28,11 +28,12 @@ KernelPointer prepare(const prim::Normalize& primitive, const KernelRequest& req
   const Lines lines = bundled_rows({x, request.outputs[0]});
   return bundle_kernel(
       x.dtype, lines,
-      [=, n = x.shape.back()]<class T>(const RowLoops<T>& loops, const Launch& launch, const Lines::Bundle& bundle) {
-        loops.normalize({rows_of(launch.input<T>(0), 0, lines, bundle),
-                         optional_input<T>(launch, 1), optional_input<T>(launch, 2),
-                         primitive.is_centered, primitive.eps, bundle.width, n},
-                        rows_of(launch.output<T>(0), 1, lines, bundle));
+      [=, n = x.shape.back()]<class T>(const RowLoops<T>& loops, const Launch& launch,
+                                       const Lines::Bundle& bundle) {
+        loops.normalize(
+            {rows_of(launch.input<T>(0), 0, lines, bundle), optional_input<T>(launch, 1),
+             optional_input<T>(launch, 2), primitive.is_centered, primitive.eps, bundle.width, n},
+            rows_of(launch.output<T>(0), 1, lines, bundle));
       });
 }
 
@@ -41,7 +42,8 @@ KernelPointer prepare(const prim::NormalizeGrad& primitive, const KernelRequest&
   const Lines lines = bundled_rows({request.inputs[0], x, request.outputs[0], request.outputs[1]});
   return bundle_kernel(
       x.dtype, lines,
-      [=, n = x.shape.back()]<class T>(const RowLoops<T>& loops, const Launch& launch, const Lines::Bundle& bundle) {
+      [=, n = x.shape.back()]<class T>(const RowLoops<T>& loops, const Launch& launch,
+                                       const Lines::Bundle& bundle) {
         loops.normalize_grad(
             {rows_of(launch.input<T>(1), 1, lines, bundle), optional_input<T>(launch, 2), nullptr,
              primitive.is_centered, primitive.eps, bundle.width, n},

@@ -209,7 +209,8 @@ KernelPointer prepare(const prim::ArgSort& primitive, const KernelRequest& reque
   const Lines lines(operand_layouts(request), primitive.axis, 10.0 * static_cast<double>(length));
   const size_t scratch_step = round_up<size_t>(2 * length * sizeof(Keyed), 128);
   return with_wide_type(request.inputs[0].dtype, [&]<class T>(T) {
-    const auto run = [=, count = primitive.count, descending = primitive.descending](const Launch& launch) {
+    const auto run = [=, count = primitive.count,
+                      descending = primitive.descending](const Launch& launch) {
       lines.for_each([&](const Lines::Bundle& line, int thread) {
         auto* items = reinterpret_cast<Keyed*>(launch.scratch + thread * scratch_step);
         const T* x = launch.input<T>(0) + line.offsets[0];

@@ -127,7 +127,7 @@ class ReduceKernel final : public Kernel {
     row_pieces_ = std::clamp<int64_t>(rows_ / (keeps_columns_ ? 32 : 1), 1, wanted);
     column_pieces_ = keeps_columns_ ? 1 : wanted / row_pieces_;
     const double per_element = reads_in_place_ ? 0.015 * static_cast<double>(element_size(working_))
- : 0.03 + loop_.nanoseconds_per_element();
+                                               : 0.03 + loop_.nanoseconds_per_element();
     const double per_unit = static_cast<double>(groups_per_unit_ * rows_) *
                             (static_cast<double>(width) * per_element + 2);
     partition_ = Partition(units_ * pieces(), per_unit / static_cast<double>(pieces()));
@@ -203,8 +203,9 @@ class ReduceKernel final : public Kernel {
     const auto bytes = static_cast<int64_t>(element_size(working_));
     const int64_t tile_width = std::min(
         columns.count, keeps_columns_ && !reads_in_place_ ? kTileElements / 8 : kTileElements);
-    int64_t tile_height = reads_in_place_ ? std::max(kMaxTileRows, 4 * kTileElements / tile_width)
-                                          : std::ssize(tile) / std::max<int64_t>(bytes, 4) / tile_width;
+    int64_t tile_height = reads_in_place_
+                              ? std::max(kMaxTileRows, 4 * kTileElements / tile_width)
+                              : std::ssize(tile) / std::max<int64_t>(bytes, 4) / tile_width;
     if (tile_height > kGranule) tile_height -= tile_height % kGranule;
     for (int64_t row = rows.first, end = row + rows.count; row < end;) {
       const int64_t height = std::min({tile_height, end - row, loop_.even_rows(origin + row)});

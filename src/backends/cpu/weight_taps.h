@@ -37,8 +37,8 @@ void pack_taps(const Tiles<T>& tiles, const WeightMatrices& weight, std::span<co
     const int64_t count = std::min(together, rows - first);
     const int64_t run = weight.row_step == area ? count : 1;
     for (int64_t row = 0; row < count; row += run) {
-      tiles.pack(corner + (first + row) * weight.row_step, 1, weight.column_step, run * area, columns,
-                 &staged[row * area * width], 0);
+      tiles.pack(corner + (first + row) * weight.row_step, 1, weight.column_step, run * area,
+                 columns, &staged[row * area * width], 0);
     }
     for (size_t tap = 0; tap < taps.size(); ++tap) {
       copy_block(block_of(panels + tap * step + first * width, width),
@@ -60,8 +60,8 @@ void write_taps(T* corner, int64_t column_step, int64_t area, int64_t rows, int6
   for (int64_t first = 0; first < rows; first += together) {
     const int64_t count = std::min(together, rows - first);
     for (int64_t row = 0; row < count; ++row) fill(first + row, &staged[row * area * kTapColumns]);
-    copy_block(block_of(corner + first * area, column_step), block_of(staged.data(), 1, kTapColumns),
-               columns, count * area, sizeof(T));
+    copy_block(block_of(corner + first * area, column_step),
+               block_of(staged.data(), 1, kTapColumns), columns, count * area, sizeof(T));
   }
 }
 

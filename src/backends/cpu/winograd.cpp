@@ -39,10 +39,12 @@ class WinogradKernel final : public Kernel {
     packed_bytes_ = sizeof(float) * panels * panel_elements();
     constexpr int64_t kCachedBytes = 2 << 20;
     constexpr int64_t kTilesForSlabs = 12 * kStripRows;
-    uses_slabs_ = !is_weight_stable_ && packed_bytes_ > kCachedBytes && tiling_.count <= 4 * kTilesForSlabs;
+    uses_slabs_ =
+        !is_weight_stable_ && packed_bytes_ > kCachedBytes && tiling_.count <= 4 * kTilesForSlabs;
     const int64_t most =
-        uses_slabs_ ? kTilesForSlabs
-        : std::clamp<int64_t>(fitting / kStripRows, weight.rows >= 128 ? 5 : 2, 8) * kStripRows;
+        uses_slabs_
+            ? kTilesForSlabs
+            : std::clamp<int64_t>(fitting / kStripRows, weight.rows >= 128 ? 5 : 2, 8) * kStripRows;
     blocks_ = ceil_div(tiling_.count, most);
     if (blocks_ >= threads_)
       blocks_ = std::min(round_up<int64_t>(blocks_, threads_), tiling_.count);
@@ -76,9 +78,9 @@ class WinogradKernel final : public Kernel {
     Partition(ceil_div(weight_.columns, width), 0.3 * static_cast<double>(panel_elements()))
         .run([&](int64_t begin, int64_t end, int /*thread*/) {
           for (int64_t panel = begin; panel < end; ++panel) {
-            transform_weights(reinterpret_cast<const float*>(weight), 0, weight_.rows, panel * width,
-                              reinterpret_cast<float*>(packed) + panel * panel_elements(),
-                              weight_.rows * width);
+            transform_weights(
+                reinterpret_cast<const float*>(weight), 0, weight_.rows, panel * width,
+                reinterpret_cast<float*>(packed) + panel * panel_elements(), weight_.rows * width);
           }
         });
   }
@@ -86,8 +88,8 @@ class WinogradKernel final : public Kernel {
   void run(const Launch& launch) const override {
     std::byte* shared = launch.scratch + thread_step_ * threads_;
     if (packs_on_each_run()) pack(launch.inputs[1], shared + packed_at_);
-    const auto* weights =
-        reinterpret_cast<const float*>(packs_on_each_run() ? shared + packed_at_ : launch.inputs[1]);
+    const auto* weights = reinterpret_cast<const float*>(packs_on_each_run() ? shared + packed_at_
+                                                                             : launch.inputs[1]);
     const float* image = source_.prepare(launch.inputs[0], shared);
     const Operands operands = operands_of(launch, 2);
     parallel_for(blocks_ * ceil_div(weight_.columns, task_columns_), threads_,
@@ -132,7 +134,8 @@ class WinogradKernel final : public Kernel {
     int64_t tiles;
   };
 
-  void multiply_packed(const Planes& planes, const float* packed, int64_t column, int64_t columns) const {
+  void multiply_packed(const Planes& planes, const float* packed, int64_t column,
+                       int64_t columns) const {
     const int64_t depth = weight_.rows;
     const FlushSubnormals flush;
     for (int64_t point = 0; point < tiling_.points(); ++point) {
@@ -153,12 +156,12 @@ class WinogradKernel final : public Kernel {
         transform_weights(weight, row, rows, column + done, slab, slab_step());
         const FlushSubnormals flush;
         for (int64_t point = 0; point < tiling_.points(); ++point) {
-          multiply_panels<float>(
-              tiles_,
-              {planes.sources + point * planes.source_step + row, weight_.rows, 1,
-               slab + point * slab_step(), rows, planes.tiles, rows,
-               std::min(tiles_.panel_width, columns - done)},
-              planes.products + point * planes.product_step + done, kColumns, row > 0);
+          multiply_panels<float>(tiles_,
+                                 {planes.sources + point * planes.source_step + row, weight_.rows,
+                                  1, slab + point * slab_step(), rows, planes.tiles, rows,
+                                  std::min(tiles_.panel_width, columns - done)},
+                                 planes.products + point * planes.product_step + done, kColumns,
+                                 row > 0);
         }
       }
     }
@@ -182,7 +185,8 @@ class WinogradKernel final : public Kernel {
     const int64_t end_column = std::min(first_column + task_columns_, weight_.columns);
     for (int64_t column = first_column; column < end_column; column += kColumns) {
       const int64_t columns = std::min(kColumns, end_column - column);
-      uses_slabs_ ? multiply_slabs(planes, weights, column, columns, reinterpret_cast<float*>(scratch + slab_at_))
+      uses_slabs_ ? multiply_slabs(planes, weights, column, columns,
+                                   reinterpret_cast<float*>(scratch + slab_at_))
                   : multiply_packed(planes, weights, column, columns);
       finish(operands, products, reinterpret_cast<float*>(scratch + results_at_), first_tile, count,
              column, columns);

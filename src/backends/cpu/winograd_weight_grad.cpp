@@ -27,11 +27,13 @@ class WinogradWeightGrad final : public Kernel {
             0.025 * static_cast<double>(tiling_.count * tiling_.points() * inputs_ * outputs_))),
         sum_step_(WinogradTiling::plane_step(std::min(kChannels, inputs_), kChannels)),
         thread_step_(thread_scratch_step(
-            sizeof(float) * tiling_.points() * (2 * kPlaneStep + (pieces_ == 1 ? sum_step_ : 0)), threads_)),
+            sizeof(float) * tiling_.points() * (2 * kPlaneStep + (pieces_ == 1 ? sum_step_ : 0)),
+            threads_)),
         sums_at_(shared_.add(
             pieces_ == 1 ? 0 : sizeof(float) * blocks_ * pieces_ * tiling_.points() * sum_step_)),
         finishing_(blocks_ * kChannels / kFinishedRows,
-                   0.1 * static_cast<double>((pieces_ + 4) * tiling_.points() * kChannels * kFinishedRows)) {}
+                   0.1 * static_cast<double>((pieces_ + 4) * tiling_.points() * kChannels *
+                                             kFinishedRows)) {}
 
   size_t scratch_bytes() const override { return thread_step_ * threads_ + shared_.bytes(); }
 

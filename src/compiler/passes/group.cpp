@@ -107,7 +107,8 @@ Group concatenate(const Group& first, const Group& second, std::vector<BufferId>
 }
 
 std::optional<Group> join_in_one_space(const Group& first, const Group& second,
- FunctionRef<bool(BufferId, int32_t)> is_dead, std::vector<BufferId>& forwarded) {
+                                       FunctionRef<bool(BufferId, int32_t)> is_dead,
+                                       std::vector<BufferId>& forwarded) {
   if (!can_interleave(first, second) || !can_interleave(second, first)) return std::nullopt;
   const auto meets_reduction = [&](const Access& access) {
     return access.buffer == second.reduction->buffer;

@@ -19,6 +19,10 @@ void recognize_composites(Graph& graph);
 /// Lets a scatter whose result is copied back over its input work in place.
 void scatter_in_place(Graph& graph);
 
+/// Where a max pool follows a ReLU, takes the ReLU's gradient at the pooled values, which are
+/// fewer.
+void mask_before_unpooling(Graph& graph);
+
 /// Drops the nodes whose outputs nothing reads.
 void drop_dead_nodes(Graph& graph);
 
@@ -39,6 +43,7 @@ inline void optimize(Graph& graph) {
   recognize_composites(graph);
   drop_dead_nodes(graph);
   scatter_in_place(graph);
+  mask_before_unpooling(graph);
   derive_from_weights(graph);
   hoist_nodes(graph, fuse_nodes(graph));
 }

@@ -4,7 +4,6 @@
 
 #include "composed/common.h"
 #include "onnx/operators/sampling.h"
-#include "onnx/operators/sliding.h"
 #include "ops/apply.h"
 
 namespace tensel::onnx {
@@ -20,14 +19,12 @@ struct Operands {
   int64_t groups;
 };
 
-Operands checked_operands(const Context& context, const Tensor& x, const Tensor& weight,
-                          bool is_transposed) {
-  const size_t rank = checked_spatial_shape(x).size();
+int64_t checked_groups(const Context& context, const Tensor& x, const Tensor& weight,
+                       bool is_transposed) {
+  checked_spatial_shape(x);
   require<ShapeError>(weight.dim() == x.dim() && weight.numel() > 0,
                       "the weight must have {} dimensions, none empty, got shape {}", x.dim(),
                       weight.shape());
-  require<TypeError>(weight.dtype() == x.dtype(), "the weight must be {}, got {}", x.dtype(),
-                     weight.dtype());
   const Dims declared = context.ints_attribute("kernel_shape");
   require<ShapeError>(declared.empty() || declared == spatial_shape(weight),
                       "'kernel_shape' must agree with the weight {}, got {}", weight.shape(),
@@ -40,7 +37,15 @@ Operands checked_operands(const Context& context, const Tensor& x, const Tensor&
   require<ShapeError>(x.size(1) == channels,
                       "a weight {} in {} groups needs {} input channels, got shape {}",
                       weight.shape(), groups, channels, x.shape());
-  return {batched_image(context.op_type(), x, rank), widened(weight), groups};
+  return groups;
+}
+
+Operands checked_operands(const Context& context, const Tensor& x, const Tensor& weight,
+                          bool is_transposed) {
+  const int64_t groups = checked_groups(context, x, weight, is_transposed);
+  require<TypeError>(weight.dtype() == x.dtype(), "the weight must be {}, got {}", x.dtype(),
+                     weight.dtype());
+  return {batched_image(context.op_type(), x, x.shape().size() - 2), widened(weight), groups};
 }
 
 void conv(Context& context) {
@@ -188,6 +193,11 @@ void causal_conv_with_state(Context& context) {
 }
 
 }  // namespace
+
+Sliding convolution_sliding(const Context& context, const Tensor& x, const Tensor& weight) {
+  checked_groups(context, x, weight, false);
+  return slide_over(context, spatial_shape(x), spatial_shape(weight));
+}
 
 Tensor convolve(const Context& context, const Tensor& x, const Tensor& weight) {
   const Operands checked = checked_operands(context, x, weight, false);

@@ -5,7 +5,7 @@
 #include "composed/common.h"
 #include "onnx/operators/arguments.h"
 #include "onnx/operators/convolution.h"
-#include "ops/apply.h"
+#include "onnx/operators/integer_products.h"
 
 namespace tensel::onnx {
 
@@ -79,22 +79,6 @@ void dynamic_quantize_linear(Context& context) {
   context.set_output(2, zero);
 }
 
-/// `zero` may be undefined.
-void check_bytes(const Tensor& x, const Tensor& zero) {
-  require<TypeError>(x.dtype() == int8 || x.dtype() == uint8,
-                     "an operand must be int8 or uint8, got {}", x.dtype());
-  if (!zero.defined()) return;
-  require<TypeError>(zero.dtype() == x.dtype(), "the zero point must be {}, got {}", x.dtype(),
-                     zero.dtype());
-  require_broadcasts("quantization", "the zero point", zero, x.shape());
-}
-
-/// `x` less its zero point. In float64, sums of products of these are exact.
-Tensor centered(const Tensor& x, const Tensor& zero, DType dtype = float64) {
-  check_bytes(x, zero);
-  return zero.defined() ? x.to(dtype) - zero.to(dtype) : x.to(dtype);
-}
-
 /// A scale or zero point for all of `x`, or for each index of `axis`. It may be absent, and one of
 /// a higher rank broadcasts as it is.
 Tensor per_index(const Context& context, size_t index, const Tensor& x, int64_t axis) {
@@ -102,48 +86,17 @@ Tensor per_index(const Context& context, size_t index, const Tensor& x, int64_t 
   return values.defined() && values.dim() <= 1 ? spread(values, x, axis) : values;
 }
 
-/// True if `b` is a layer's weight, which the byte kernel can read as it is. A file that is being
-/// exported has no operator for that kernel.
-bool suits_byte_kernel(const Tensor& a, const Tensor& b, const Tensor& b_zero) {
-  return a.dim() > 1 && b.dim() == 2 && b.numel() > 0 && a.size(-1) == b.size(0) &&
-         (!b_zero.defined() || b_zero.dim() < 2 || b_zero.size(0) == 1) && a.device() == Device() &&
-         current_observer() == nullptr;
-}
-
-/// In int32, which wraps around.
-Tensor integer_product(const Context& context, size_t a_at, size_t a_zero_at, size_t b_at,
-                       size_t b_zero_at) {
-  const Tensor& a = context.input(a_at);
-  const Tensor& b = context.input(b_at);
-  const Tensor a_zero = per_index(context, a_zero_at, a, -2);
-  const Tensor b_zero = per_index(context, b_zero_at, b, -1);
-  if (!suits_byte_kernel(a, b, b_zero))
-    return matmul(centered(a, a_zero), centered(b, b_zero)).to(int64).to(int32);
-  check_bytes(b, b_zero);
-  const Tensor rows = centered(a, a_zero, int16).flatten(0, -2).contiguous();
-  Tensor sums = call(prim::MatMul{}, {rows, b});
-  if (b_zero.defined()) {
-    const Tensor totals = call(prim::MatMul{}, {rows, ones({b.size(0), 1}, options_of(b))});
-    sums = sums - totals * b_zero.to(int32);
-  }
-  Shape shape = a.shape();
-  shape.back() = b.size(1);
-  return sums.reshape(shape);
-}
-
-Tensor integer_convolution(const Context& context, size_t x, size_t x_zero, size_t w,
-                           size_t w_zero) {
-  return convolve(context,
-                  centered(context.input(x), per_index(context, x_zero, context.input(x), 1)),
-                  centered(context.input(w), per_index(context, w_zero, context.input(w), 0)));
+Quantized operand(const Context& context, size_t values, size_t zero, int64_t axis) {
+  return {context.input(values), per_index(context, zero, context.input(values), axis)};
 }
 
 void mat_mul_integer(Context& context) {
-  context.set_output(integer_product(context, 0, 2, 1, 3));
+  context.set_output(integer_product(operand(context, 0, 2, -2), operand(context, 1, 3, -1)));
 }
 
 void conv_integer(Context& context) {
-  context.set_output(integer_convolution(context, 0, 2, 1, 3).to(int64).to(int32));
+  context.set_output(
+      integer_convolution(context, operand(context, 0, 2, 1), operand(context, 1, 3, 0)));
 }
 
 /// Quantises `sums`, whose scale is the product of inputs 1 and 4, by inputs 6 and 7.
@@ -159,11 +112,14 @@ void set_requantized(Context& context, const Tensor& sums, int64_t left_axis, in
 }
 
 void q_linear_mat_mul(Context& context) {
-  set_requantized(context, integer_product(context, 0, 2, 3, 5).to(float64), -2, -1);
+  const Tensor sums = integer_product(operand(context, 0, 2, -2), operand(context, 3, 5, -1));
+  set_requantized(context, sums.to(float64), -2, -1);
 }
 
 void q_linear_conv(Context& context) {
-  const Tensor sums = integer_convolution(context, 0, 2, 3, 5);
+  const Tensor sums =
+      integer_convolution(context, operand(context, 0, 2, 1), operand(context, 3, 5, 0))
+          .to(float64);
   set_requantized(context, plus_channel_bias(sums, context.optional_input(8)), 0, 1);
 }
 

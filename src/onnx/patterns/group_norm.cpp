@@ -38,28 +38,28 @@ std::optional<Fusion> match_group_norm(Match& match, Slot result) {
   if (forth == nullptr) return {};
   const Slot x = forth->inputs[0];
   const Step* shape = match.peek(back->inputs[1], "Shape", 1);
-  const bool restores = shape != nullptr && shape->inputs[0] == x && shape->node->attributes.empty();
+  const bool restores =
+      shape != nullptr && shape->inputs[0] == x && shape->node->attributes.empty();
   const double eps = norm->attributes().float_attribute("epsilon", 1e-5F);
 
-  return Fusion{
-      {x, norm->inputs[1], norm->inputs[2]},
-      [=, grouped = constant_target(match, *forth),
-       restored = constant_target(match, *back)](const Context& context) {
-        const Tensor& input = context.input(0);
-        const Tensor& scale = context.input(1);
-        const Tensor& shift = context.input(2);
-        const int64_t groups = scale.numel();
-        if (input.dim() < 3 || input.numel() == 0 || scale.dim() != 1 || groups == 0 ||
-            shift.shape() != scale.shape() || input.size(1) % groups != 0)
-          return Tensor();
-        const Shape middle{input.size(0), groups, input.numel() / input.size(0) / groups};
-        if (!leads_to(input.shape(), grouped, middle) ||
-            !(restores || leads_to(middle, restored, input.shape())))
-          return Tensor();
-        const int64_t width = input.size(1) / groups;
-        return group_norm(input, groups, repeat_interleave(scale, width, 0),
-                          repeat_interleave(shift, width, 0), eps);
-      }};
+  return Fusion{{x, norm->inputs[1], norm->inputs[2]},
+                [=, grouped = constant_target(match, *forth),
+                 restored = constant_target(match, *back)](const Context& context) {
+                  const Tensor& input = context.input(0);
+                  const Tensor& scale = context.input(1);
+                  const Tensor& shift = context.input(2);
+                  const int64_t groups = scale.numel();
+                  if (input.dim() < 3 || input.numel() == 0 || scale.dim() != 1 || groups == 0 ||
+                      shift.shape() != scale.shape() || input.size(1) % groups != 0)
+                    return Tensor();
+                  const Shape middle{input.size(0), groups, input.numel() / input.size(0) / groups};
+                  if (!leads_to(input.shape(), grouped, middle) ||
+                      !(restores || leads_to(middle, restored, input.shape())))
+                    return Tensor();
+                  const int64_t width = input.size(1) / groups;
+                  return group_norm(input, groups, repeat_interleave(scale, width, 0),
+                                    repeat_interleave(shift, width, 0), eps);
+                }};
 }
 
 }  // namespace tensel::onnx

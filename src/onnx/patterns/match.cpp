@@ -36,7 +36,8 @@ void recognize_in(const Program& program, Block& block, const std::vector<int>& 
   for (size_t i = steps.size(); i-- > 0;) {
     if (steps[i].outputs.empty()) continue;
     const Slot result = steps[i].outputs[0];
-    for (const auto pattern : {match_attention, match_layer_norm, match_group_norm, match_gelu, match_log_softmax}) {
+    for (const auto pattern :
+         {match_attention, match_layer_norm, match_group_norm, match_gelu, match_log_softmax}) {
       Match match(index);
       std::optional<Fusion> fusion = pattern(match, result);
       if (!fusion || !is_self_contained(index, match, *fusion, result)) continue;

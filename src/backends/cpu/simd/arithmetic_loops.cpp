@@ -168,7 +168,8 @@ HWY_FLATTEN void select_loop(const Stream& result, const LoopOperands& operands,
       result, operands, rows, granules,
       [](T* out, const uint8_t* flags, const T* yes, const T* no, auto /*unused*/) HWY_ATTR {
         for (int64_t i = 0; i < kGranule; i += kLanes<T>) {
-          const auto fails = hn::Eq(hn::PromoteTo(Tag<T>(), hn::LoadU(Flags(), flags + i)), splat<T>(0));
+          const auto fails =
+              hn::Eq(hn::PromoteTo(Tag<T>(), hn::LoadU(Flags(), flags + i)), splat<T>(0));
           store(hn::IfThenElse(fails, load(no + i), load(yes + i)), out + i);
         }
       });
@@ -236,8 +237,8 @@ HWY_FLATTEN void truncating_loop(const Stream& result, const LoopOperands& opera
         }
         if (fits && sizeof(To) == 1) {
           for (int64_t i = 0; i < kGranule; i += kLanes<float>)
-            hn::StoreU(hn::DemoteTo(Flags(), hn::And(load(whole + i), splat<int32_t>(0xFF))), Flags(),
-                       reinterpret_cast<uint8_t*>(out) + i);
+            hn::StoreU(hn::DemoteTo(Flags(), hn::And(load(whole + i), splat<int32_t>(0xFF))),
+                       Flags(), reinterpret_cast<uint8_t*>(out) + i);
         } else if (fits) {
           for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<To>(whole[i]);
         } else {

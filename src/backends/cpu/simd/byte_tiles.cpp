@@ -46,7 +46,7 @@ HWY_INLINE void multiply_strips(ByteProduct& product) {
       HWY_UNROLL(2)
       for (int64_t j = 0; j < kVectors; ++j)
         row[j] = hn::PromoteTo(
-            halves, hn::LoadU(hn::Rebind<Byte, Tag<int16_t>>(), bytes + j * kLanes<int16_t>));
+            halves, hn::LoadU(hn::Rebind<Byte, Tag<int16_t> >(), bytes + j * kLanes<int16_t>));
       HWY_UNROLL(5)
       for (int64_t i = 0; i < kRows; ++i) {
         int32_t pair = 0;

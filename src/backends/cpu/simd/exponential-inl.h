@@ -87,7 +87,8 @@ struct ReducedExp {
 
   struct PowerOfTwo {};
   /// Of 2^x, which is exact for a whole x.
-  HWY_INLINE ReducedExp(V x, PowerOfTwo /*base*/) : rounded(x + rounder(x)), n(rounded - rounder(x)) {
+  HWY_INLINE ReducedExp(V x, PowerOfTwo /*base*/)
+      : rounded(x + rounder(x)), n(rounded - rounder(x)) {
     // The fraction's first twelve bits have an exact product with the first part of ln 2.
     const V fraction = x - n;
     const V shifter = by_width(x, 0x1.8p11, 0x1.8p40);

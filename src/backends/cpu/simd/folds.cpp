@@ -15,9 +15,8 @@ namespace {
 using prim::Fold;
 
 template <class T>
-using Total =
-    std::conditional_t<std::is_floating_point_v<T>, double,
-                       std::conditional_t<sizeof(T) == 1, int64_t, T>>;
+using Total = std::conditional_t<std::is_floating_point_v<T>, double,
+                                 std::conditional_t<sizeof(T) == 1, int64_t, T>>;
 
 /// What a part of a tile is folded in. It holds the sum of 256 bytes.
 template <Fold kFold, class T>
