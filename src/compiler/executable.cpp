@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <unordered_map>
 
 #include "compiler/passes/passes.h"
 #include "compiler/profiler.h"
@@ -52,6 +53,30 @@ size_t count_cancellable_steps(const Graph& graph) {
   return count;
 }
 
+/// All that decides a node's kernel.
+struct Demand {
+  const Node& node;
+  uint32_t stable_inputs;
+
+  bool operator==(const Demand& other) const {
+    const auto same = [](const std::vector<Access>& a, const std::vector<Access>& b) {
+      return std::ranges::equal(a, b, {}, &Access::layout, &Access::layout);
+    };
+    return stable_inputs == other.stable_inputs && same(node.inputs, other.node.inputs) &&
+           same(node.outputs, other.node.outputs) &&
+           same_primitive(node.primitive, other.node.primitive);
+  }
+
+  struct Hash {
+    size_t operator()(const Demand& demand) const {
+      uint64_t hash = 0;
+      mix_hash(hash, demand.node.primitive);
+      for (const Access& input : demand.node.inputs) mix_hash(hash, input.layout);
+      return hash;
+    }
+  };
+};
+
 }  // namespace
 
 Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
@@ -65,36 +90,42 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
       weights_.push_back(id);
   }
   memory_ = plan_memory(graph_);
+  prepare_steps(optimizes);
+  constexpr double kLongEnoughToCancel = 1e6;
+  if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
+}
+
+void Executable::prepare_steps(bool optimizes) {
   const auto first_readers = optimizes ? find_repeated_operands(graph_)
                                        : std::vector<std::optional<size_t>>(graph_.nodes.size());
+  std::unordered_map<Demand, const Prepared*, Demand::Hash> known;
   steps_.reserve(graph_.nodes.size());
   for (const Node& node : graph_.nodes) {
-    const std::vector<Layout> inputs = layouts_of(node.inputs);
-    const std::vector<Layout> outputs = layouts_of(node.outputs);
-    KernelRequest request{node.primitive, inputs, outputs};
-    Step step{nullptr, {}, inputs.size(), {}, {}};
-    step.operands.reserve(inputs.size() + outputs.size());
-    if (first_readers[steps_.size()]) request.stable_inputs = 1U << 1;
-    for (const Access& input : node.inputs) {
-      if (optimizes && graph_.buffers[input.buffer].is_stable)
-        request.stable_inputs |= 1U << step.operands.size();
-      step.operands.push_back({input.buffer, input.offset});
+    Demand demand{node, first_readers[steps_.size()] ? 1U << 1 : 0};
+    for (size_t i = 0; optimizes && i < node.inputs.size(); ++i) {
+      if (graph_.buffers[node.inputs[i].buffer].is_stable) demand.stable_inputs |= 1U << i;
     }
-    for (const Access& output : node.outputs)
-      step.operands.push_back({output.buffer, output.offset});
-    step.kernel = graph_.backend->prepare(request);
-    step.packing = step.kernel->packing();
-
-    scratch_bytes_ =
-        std::max(scratch_bytes_, round_up(step.kernel->scratch_bytes(), Allocator::kAlignment));
-    most_operands_ = std::max(most_operands_, step.operands.size());
-    nanoseconds_ += expected_nanoseconds(request);
-    steps_.push_back(std::move(step));
+    const Prepared*& prepared = known[demand];
+    if (prepared == nullptr) {
+      const std::vector<Layout> inputs = layouts_of(node.inputs);
+      const std::vector<Layout> outputs = layouts_of(node.outputs);
+      const KernelRequest request{node.primitive, inputs, outputs, demand.stable_inputs};
+      std::unique_ptr<Kernel> kernel = graph_.backend->prepare(request);
+      scratch_bytes_ =
+          std::max(scratch_bytes_, round_up(kernel->scratch_bytes(), Allocator::kAlignment));
+      const std::optional<Packing> packing = kernel->packing();
+      prepared = &kernels_.emplace_back(
+          Prepared{std::move(kernel), packing, expected_nanoseconds(request)});
+    }
+    steps_.push_back({prepared, operands_.size(), node.inputs.size(), node.outputs.size()});
+    for (const std::vector<Access>* accesses : {&node.inputs, &node.outputs}) {
+      for (const Access& access : *accesses) operands_.push_back({access.buffer, access.offset});
+    }
+    most_operands_ = std::max(most_operands_, node.inputs.size() + node.outputs.size());
+    nanoseconds_ += prepared->nanoseconds;
   }
   workspace_bytes_ = scratch_bytes_ + memory_.bytes;
   place_packed_inputs(first_readers);
-  constexpr double kLongEnoughToCancel = 1e6;
-  if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
 }
 
 void Executable::place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers) {
@@ -103,19 +134,22 @@ void Executable::place_packed_inputs(const std::vector<std::optional<size_t>>& f
   for (size_t index = 0; index < steps_.size(); ++index) {
     Step& step = steps_[index];
     const std::optional<size_t> first = first_readers[index];
-    if (!first || !step.packing) continue;
+    const std::optional<Packing>& packing = step.prepared->packing;
+    if (!first || !packing) continue;
     const Step*& packer = packers[*first];
-    step.packs = packer == nullptr || packer->packing != step.packing;
+    step.packs = packer == nullptr || packer->prepared->packing != packing;
     step.packed_at = step.packs ? workspace_bytes_ : packer->packed_at;
     if (!step.packs) continue;
-    workspace_bytes_ += round_up(step.packing->bytes, Allocator::kAlignment);
+    workspace_bytes_ += round_up(packing->bytes, Allocator::kAlignment);
     packer = &step;
   }
 }
 
 size_t Executable::own_bytes() const {
-  constexpr size_t kNodeAndKernel = 4096;
-  size_t bytes = steps_.size() * kNodeAndKernel + graph_.buffers.size() * sizeof(Buffer);
+  constexpr size_t kKernelBytes = 3000;
+  size_t bytes = kernels_.size() * kKernelBytes +
+                 steps_.size() * (sizeof(Node) + sizeof(prim::Region)) +
+                 operands_.size() * sizeof(Access) + graph_.buffers.size() * sizeof(Buffer);
   for (const Buffer& buffer : graph_.buffers) {
     if (buffer.constant.use_count() == 1) bytes += buffer.bytes;
   }
@@ -152,13 +186,14 @@ void Executable::move_into(Arena& arena, Workspace& workspace) const {
 
 void Executable::refresh_packed_input(size_t index, Workspace& workspace) const {
   const Step& step = steps_[index];
-  if (!step.packing || step.packed_at) return;
-  const Operand& input = step.operands[step.packing->input];
+  const auto& [kernel, packing, _] = *step.prepared;
+  if (!packing || step.packed_at) return;
+  const Operand& input = operands_[step.first_operand + packing->input];
   Storage& storage = *workspace.storages_[input.buffer];
   std::shared_ptr<PackedCopy>& copy = workspace.packed_[index];
-  if (copy != nullptr && copy->catch_up(storage, *step.kernel)) return;
+  if (copy != nullptr && copy->catch_up(storage, *kernel)) return;
   copy = nullptr;
-  copy = packed_copy(storage, input.offset, *step.kernel, *step.packing);
+  copy = packed_copy(storage, input.offset, *kernel, *packing);
 }
 
 void Executable::refresh_weights(Workspace& workspace) const {
@@ -177,18 +212,19 @@ void Executable::run_step(size_t index, Workspace& workspace) const {
   if (index < cancellable_steps_) throw_if_cancelled();
   const Step& step = steps_[index];
   std::byte** pointers = workspace.pointers_.data();
-  const size_t count = step.operands.size();
-  for (size_t i = 0; i < count; ++i)
-    pointers[i] = workspace.bases_[step.operands[i].buffer] + step.operands[i].offset;
-  if (step.packing) {
+  const auto& [kernel, packing, _] = *step.prepared;
+  const Operand* operands = operands_.data() + step.first_operand;
+  for (size_t i = 0; i < step.input_count + step.output_count; ++i)
+    pointers[i] = workspace.bases_[operands[i].buffer] + operands[i].offset;
+  if (packing) {
     std::byte* packed = step.packed_at ? workspace.arena_ + *step.packed_at
                                        : workspace.packed_[index]->memory.data();
-    if (step.packs) step.kernel->pack(pointers[step.packing->input], packed);
-    pointers[step.packing->input] = packed;
+    if (step.packs) kernel->pack(pointers[packing->input], packed);
+    pointers[packing->input] = packed;
   }
-  step.kernel->run({{pointers, step.input_count},
-                    {pointers + step.input_count, count - step.input_count},
-                    workspace.arena_});
+  kernel->run({{pointers, step.input_count},
+               {pointers + step.input_count, step.output_count},
+               workspace.arena_});
 }
 
 void Executable::run(Workspace& workspace, Arena& arena, const RandomUse& random) const {

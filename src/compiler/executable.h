@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <vector>
 
@@ -59,18 +60,25 @@ class Executable : public std::enable_shared_from_this<Executable> {
     BufferId buffer;
     int64_t offset;
   };
-  struct Step {
+  /// Steps that ask for the same kernel share it, which keeps an unrolled loop in the cache.
+  struct Prepared {
     std::unique_ptr<Kernel> kernel;
-    /// Inputs, then outputs.
-    std::vector<Operand> operands;
-    size_t input_count;
     std::optional<Packing> packing;
+    double nanoseconds;
+  };
+  struct Step {
+    const Prepared* prepared;
+    /// In `operands_`: the inputs, then the outputs.
+    size_t first_operand;
+    size_t input_count;
+    size_t output_count;
     /// Where the packed input lies in the arena if it is not stable, and whether this step makes
     /// it.
-    std::optional<size_t> packed_at;
+    std::optional<size_t> packed_at = {};
     bool packs = false;
   };
 
+  void prepare_steps(bool optimizes);
   void place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers);
   void move_into(Arena& arena, Workspace& workspace) const;
   void refresh_weights(Workspace& workspace) const;
@@ -80,7 +88,9 @@ class Executable : public std::enable_shared_from_this<Executable> {
 
   Graph graph_;
   MemoryPlan memory_;
+  std::list<Prepared> kernels_;
   std::vector<Step> steps_;
+  std::vector<Operand> operands_;
   /// The steps that derive values from weights come first.
   size_t first_step_ = 0;
   /// A run may be cancelled before each of the steps up to here.

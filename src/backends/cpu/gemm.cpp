@@ -165,7 +165,6 @@ template <class T>
 void Gemm<T>::set_upcoming(Task& task, const Operands& operands, int64_t row,
                            int64_t column) const {
   Strip<T>& strip = task.strip;
-  strip.upcoming_count = 0;
   for (const size_t operand : upcoming_) {
     const Block block = epilogue_.block(
         operands, operand,
@@ -260,6 +259,7 @@ void Gemm<T>::run_task(const T* a, const T* b, const Operands& operands, std::by
     for (int64_t row = first_row, rows = 0; row < end_row; row += rows) {
       rows = std::min(plan_.group_rows, end_row - row);
       if (is_last && tail_) rows = std::min(rows, epilogue_.even_rows(batch * rows_ + row));
+      task.strip.upcoming_count = 0;
       if (is_last || (home_ && slab_count == 1))
         set_upcoming(task, operands, batch * rows_ + row, column);
       if (is_last && tail_)
@@ -299,6 +299,13 @@ void Gemm<T>::multiply_group(Task& task, const GemmPlan::Slab& slab, int64_t row
   strip.c_row_step = task.sums_step;
   strip.accumulate = task.accumulate;
   strip.prefetches_c = home_ || plan_.slabs.size() > 1;
+  // An upcoming array is as wide as C, so the next strip of A may take two.
+  for (int64_t done = 0; plan_.fetches_a && done < std::min(slab.length, 2 * plan_.task_columns) &&
+                         strip.upcoming_count < strip.upcoming.size();
+       done += plan_.task_columns) {
+    strip.upcoming[strip.upcoming_count++] = {
+        a + segments[0] + (row + kStripRows) * cursor.step() + done, cursor.step(), false};
+  }
   const auto multiply_columns = [&](int64_t height, const typename Task::Columns& part) {
     strip.b = part.b;
     strip.b_row_step = part.row_step;

@@ -112,6 +112,10 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
                  real(results) * epilogue_nanoseconds,
              outputs);
 
+  fetches_a = shape.a_step == 1 && shape.segments.size() == 1 && shape.a_rows.rank() == 1 &&
+              slabs.size() > 1 && !uses_dot_products && task_columns <= 2 * max_slab_depth &&
+              task_rows * shape.depth() * tile.element_bytes > level2_bytes();
+
   constexpr int64_t kGroupElements = 3072;
   const int64_t strips =
       packs_a || shape.is_transposed

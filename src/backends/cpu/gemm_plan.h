@@ -84,6 +84,8 @@ struct GemmPlan {
   /// The matrices of A share their cache lines, as the groups of a convolution do, so tasks go
   /// through all of them for one block of rows.
   bool interleaves = false;
+  /// A large A is read in runs too short for the processor to fetch ahead by itself.
+  bool fetches_a = false;
   bool packs_a = false;
   /// Even where false, a last panel that ends inside a vector is packed.
   bool packs_b = false;
