@@ -107,8 +107,14 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
       std::min({shape.depth() / kSplitDepth, affordable, std::ssize(slabs), int64_t{64}}) / 2 * 2;
   if (splits == 0 || streams_b || fetches_b || shape.batches() > 8) splits = 1;
 
+  // One strip goes no faster than L2 delivers B, however wide the vectors are.
+  constexpr double kLevel2BytesPerCycle = 24;
+  const double reading =
+      alternates ? real(shape.depth() * shape.columns * tile.element_bytes) / kLevel2BytesPerCycle
+                 : 0;
   cut_result(shape, tile,
-             real(shape.batches()) * estimate_cycles(shape, tile) / kCyclesPerNanosecond +
+             real(shape.batches()) * std::max(estimate_cycles(shape, tile), reading) /
+                     kCyclesPerNanosecond +
                  real(results) * epilogue_nanoseconds,
              outputs);
 
