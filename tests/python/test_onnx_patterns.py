@@ -53,7 +53,8 @@ def test_layer_norm(nodes, shape, outputs, fused):
 )
 def test_group_norm(grouped, restored, fused):
     nodes = f"""c = Conv(x, w)  to = Constant<value_ints = [{grouped}]>()  g = Reshape(c, to)
-        n = InstanceNormalization<epsilon = 0.01>(g, s, b)  back = {restored}  y = Reshape(n, back)"""
+        n = InstanceNormalization<epsilon = 0.01>(g, s, b)
+        back = {restored}  y = Reshape(n, back)"""
     weights = {"w": random(6, 2, 1, 1), "s": random(2), "b": random(2) + 1}
     plan = plan_of(nodes, {"x": random(3, 2, 4, 5)}, **weights)
     assert ("sum [3, 6, 4, 5]" in plan) == fused
