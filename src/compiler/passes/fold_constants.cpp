@@ -63,8 +63,6 @@ void fold_constants(Graph& graph) {
   const std::vector<int32_t> writes = graph.write_counts();
   // For a buffer that holds one value throughout at this point, the constant with that value.
   std::vector<std::optional<BufferId>> fills(graph.buffers.size());
-  std::vector<Node> kept;
-  kept.reserve(graph.nodes.size());
   for (Node& node : graph.nodes) {
     for (size_t i = 0; i < node.inputs.size() && takes_any_strides(node.primitive); ++i) {
       Access& input = node.inputs[i];
@@ -93,11 +91,10 @@ void fold_constants(Graph& graph) {
       return buffer.kind == Buffer::Kind::Temporary && writes[output.buffer] == 1 &&
              buffer.bytes <= (is_fill ? 4096 : kLargestConstant);
     };
-    if (!is_constant || !std::ranges::all_of(node.outputs, can_be_constant) ||
-        !evaluate(graph, node))
-      kept.push_back(std::move(node));
+    if (is_constant && std::ranges::all_of(node.outputs, can_be_constant) && evaluate(graph, node))
+      node.outputs.clear();
   }
-  graph.nodes = std::move(kept);
+  erase_dropped_nodes(graph);
 }
 
 }  // namespace tensel

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <memory>
 
 #include "backends/backend.h"
 #include "compiler/passes/group.h"
@@ -15,39 +16,43 @@ class Fuser {
  public:
   explicit Fuser(Graph& graph)
       : graph_(graph), ordering_(graph), read_counts_(graph.buffers.size()) {
-    slots_.reserve(graph.nodes.size());
-    for (Node& node : graph.nodes) {
-      std::optional<Group> group = Group::from(node);
-      for (const Access& read : group ? group->loads : node.inputs) ++read_counts_[read.buffer];
-      if (group) {
-        for (const Access& read : group->product_inputs) ++read_counts_[read.buffer];
+    for (const Node& node : graph.nodes) {
+      // A group loads equal operands once.
+      const bool merges = std::holds_alternative<prim::Elementwise>(node.primitive);
+      for (auto read = node.inputs.begin(); read != node.inputs.end(); ++read) {
+        const auto is_same = [&](const Access& other) { return other.same_elements(*read); };
+        if (!merges || std::none_of(node.inputs.begin(), read, is_same))
+          ++read_counts_[read->buffer];
       }
-      slots_.push_back({std::move(node), std::move(group), std::ssize(slots_)});
     }
   }
 
   std::vector<int64_t> run() {
-    for (int64_t position = 0; position < std::ssize(slots_); ++position) {
+    slots_.reserve(graph_.nodes.size());
+    for (Node& next : graph_.nodes) {
+      const int64_t position = std::ssize(slots_);
+      std::optional<Group> group = Group::from(next);
+      slots_.push_back(
+          {next, group ? std::make_unique<Group>(std::move(*group)) : nullptr, position});
       const int64_t place = slots_[position].group ? absorb_producers(position) : position;
       const Node& node = slots_[place].node;
       ordering_.add(node.inputs, node.outputs, place);
       ordering_.add_check(node, place);
     }
-    graph_.nodes.clear();
     std::vector<int64_t> preferred;
-    for (Slot& slot : slots_) {
-      if (slot.node.outputs.empty()) continue;
-      preferred.push_back(is_best_early(slot) ? 0 : slot.preferred);
-      graph_.nodes.push_back(std::move(slot.node));
+    for (const Slot& slot : slots_) {
+      if (!slot.node.outputs.empty()) preferred.push_back(is_best_early(slot) ? 0 : slot.preferred);
     }
+    erase_dropped_nodes(graph_);
     return preferred;
   }
 
  private:
   struct Slot {
-    /// With no outputs once it has joined another.
-    Node node;
-    std::optional<Group> group;
+    /// Dropped once it has joined another.
+    Node& node;
+    /// Null for a node that fuses with nothing.
+    std::unique_ptr<Group> group;
     /// Where its product was, or else where it is.
     int64_t preferred;
   };
@@ -109,8 +114,12 @@ class Fuser {
 
     for (const BufferId buffer : forwarded) --read_counts_[buffer];
     const int64_t preferred = slots_[slots_[first].group->has_product() ? first : second].preferred;
-    slots_[first] = slots_[second] = {};
-    slots_[place] = {std::move(node), std::move(joined), std::min(preferred, place)};
+    Slot& gone = slots_[place == first ? second : first];
+    gone.node = {};
+    gone.group = nullptr;
+    slots_[place].node = std::move(node);
+    *slots_[place].group = std::move(*joined);
+    slots_[place].preferred = std::min(preferred, place);
     return true;
   }
 

@@ -12,14 +12,12 @@ void merge_duplicates(Graph& graph) {
   std::iota(replacement.begin(), replacement.end(), 0);
   std::vector<int64_t> last_write(graph.buffers.size(), -1);
   std::unordered_map<uint64_t, int64_t> latest_with_hash;
-  std::vector<Node> kept;
-  kept.reserve(graph.nodes.size());
 
   const auto is_final = [&](const Access& output) {
     return writes[output.buffer] == 1 && !graph.is(output.buffer, Buffer::Kind::External);
   };
   const auto repeats = [&](const Node& node, int64_t position) {
-    const Node& earlier = kept[position];
+    const Node& earlier = graph.nodes[position];
     const auto is_unchanged = [&](const Access& input) {
       return last_write[input.buffer] < position;
     };
@@ -40,14 +38,14 @@ void merge_duplicates(Graph& graph) {
     const auto [found, is_first] = latest_with_hash.try_emplace(hash);
     if (!is_first && repeats(node, found->second)) {
       for (size_t i = 0; i < node.outputs.size(); ++i)
-        replacement[node.outputs[i].buffer] = kept[found->second].outputs[i].buffer;
+        replacement[node.outputs[i].buffer] = graph.nodes[found->second].outputs[i].buffer;
+      node.outputs.clear();
       continue;
     }
-    found->second = std::ssize(kept);
+    found->second = &node - graph.nodes.data();
     for (const Access& output : node.outputs) last_write[output.buffer] = found->second;
-    kept.push_back(std::move(node));
   }
-  graph.nodes = std::move(kept);
+  erase_dropped_nodes(graph);
 }
 
 }  // namespace tensel

@@ -7,6 +7,12 @@
 
 namespace tensel {
 
+/// A pass drops a node by taking its outputs away, and ends with this. Nodes are large, so that is
+/// much faster than copying the others.
+inline void erase_dropped_nodes(Graph& graph) {
+  std::erase_if(graph.nodes, [](const Node& node) { return node.outputs.empty(); });
+}
+
 /// Runs the nodes that read only constants, and lets readers of a filled buffer read one value.
 void fold_constants(Graph& graph);
 

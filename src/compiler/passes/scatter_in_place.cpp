@@ -18,16 +18,13 @@ void scatter_in_place(Graph& graph) {
            copy.inputs[0].same_elements(result) && copy.outputs[0].same_elements(target) &&
            !target.may_overlap(scatter.inputs[1]) && !target.may_overlap(scatter.inputs[2]);
   };
-  std::vector<Node> kept;
-  kept.reserve(graph.nodes.size());
-  for (Node& node : graph.nodes) {
-    if (!kept.empty() && is_copied_back(kept.back(), node)) {
-      kept.back().outputs[0] = kept.back().inputs[0];
-    } else {
-      kept.push_back(std::move(node));
-    }
+  for (size_t next = 1; next < graph.nodes.size(); ++next) {
+    Node& scatter = graph.nodes[next - 1];
+    if (!is_copied_back(scatter, graph.nodes[next])) continue;
+    scatter.outputs[0] = scatter.inputs[0];
+    graph.nodes[next].outputs.clear();
   }
-  graph.nodes = std::move(kept);
+  erase_dropped_nodes(graph);
 }
 
 }  // namespace tensel
