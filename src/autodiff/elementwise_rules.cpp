@@ -3,7 +3,6 @@
 
 #include "autodiff/rules.h"
 #include "core/check.h"
-#include "ops/fusing.h"
 #include "ops/promotion.h"
 #include "tensel/ops/elementwise.h"
 
@@ -28,10 +27,6 @@ Tensor unary_gradient(Op op, const Tensor& g, const BackwardStep& step) {
     case Op::Sqrt: return g / (2 * y());
     case Op::Rsqrt: return -0.5 * g * pow(y(), 3);
     case Op::Exp: return g * y();
-    case Op::HardSwish:
-      return fused_over(g, [&] {
-        return g * where(x() <= -3, 0, where(x() >= 3, 1, addcmul(0.5, x(), 1.0 / 3)));
-      });
     case Op::Exp2: return g * (y() * std::numbers::ln2);
     case Op::Expm1: return g * exp(x());
     case Op::Log: return g / x();

@@ -178,8 +178,12 @@ Tensor hardsigmoid(const Tensor& input) {
 
 Tensor hardswish(const Tensor& input) {
   require_floating("hardswish", input);
-  const Tensor result = call(prim::Elementwise{Op::HardSwish, input.dtype()}, input);
-  return announced(result, "hardswish", Tensors{input});
+  return pointwise_unary(
+      "hardswish", input,
+      [](const Tensor& x) { return call(prim::Elementwise{Op::HardSwish, x.dtype()}, x); },
+      [](const Tensor& upstream, const Tensor& x) {
+        return upstream * where(x <= -3, 0, where(x >= 3, 1, addcmul(0.5, x, 1.0 / 3)));
+      });
 }
 
 Tensor logsigmoid(const Tensor& input) {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "composed/fusing.h"
 #include "core/check.h"
-#include "ops/fusing.h"
 #include "ops/observer.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops.h"

@@ -1,13 +1,10 @@
 #include "tensel/ops/elementwise.h"
 
 #include <cmath>
-#include <limits>
-#include <numbers>
 
 #include "core/check.h"
 #include "core/element.h"
 #include "ops/apply.h"
-#include "ops/fusing.h"
 #include "ops/promotion.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/fused.h"
@@ -69,10 +66,6 @@ Tensor interpolate(Op op, const Tensor& start, const Tensor& end, Operand weight
   return numeric(op, {start, end, weight});
 }
 
-bool is_bound(const std::optional<TensorOrScalar>& bound) {
-  return bound && (bound->tensor() == nullptr || bound->tensor()->defined());
-}
-
 }  // namespace
 
 DType result_type(Operand a, Operand b) { return promote({a, b}); }
@@ -101,33 +94,14 @@ Tensor pow(Operand a, Operand b) {
       const Tensor x = a.tensor()->to(dtype);
       if (exponent == 1) return x.clone();
       if (exponent == 2) return x * x;
-      if (exponent == 3) return fused_over(x, [&] { return x * x * x; });
+      if (exponent == 3) return x * x * x;
       if (exponent == 0.5) return sqrt(x);
       if (exponent == -0.5) return rsqrt(x);
       if (exponent == -1) return reciprocal(x);
-      if (exponent == -2) return fused_over(x, [&] { return reciprocal(x * x); });
+      if (exponent == -2) return reciprocal(x * x);
     }
   }
   return numeric(Op::Pow, {a, b});
-}
-
-Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
-             const std::optional<TensorOrScalar>& max) {
-  require<ValueError>(is_bound(min) || is_bound(max),
-                      "clamp: at least one of min and max must be given");
-  // Selects, where minimum and maximum would halve the gradient of a value that lies on a bound.
-  const auto limit = [](const Tensor& value, Operand bound, Op op) {
-    const DType dtype = promote({value, bound});
-    if (bound.tensor() == nullptr && is_integer(dtype))
-      require_fits("clamp", bound.scalar(), dtype);
-    Tensor limited = elementwise(op, dtype, {value, bound});
-    if (!limited.requires_grad()) return limited;
-    const Tensor is_inside = op == Op::Max ? ge(value, bound) : le(value, bound);
-    return where(is_inside, value, limited);
-  };
-  if (!is_bound(max)) return limit(x, *min, Op::Max);
-  if (!is_bound(min)) return limit(x, *max, Op::Min);
-  return fused_over(x, [&] { return limit(limit(x, *min, Op::Max), *max, Op::Min); });
 }
 
 Tensor where(const Tensor& condition, Operand a, Operand b) {
@@ -180,12 +154,6 @@ Tensor silu(const Tensor& x) { return real_function(Op::Silu, x); }
 Tensor reciprocal(const Tensor& x) { return 1 / x; }
 Tensor exp2(const Tensor& x) { return real_function(Op::Exp2, x); }
 
-Tensor log10(const Tensor& x) {
-  // In float64, so that powers of ten give whole numbers in the narrower dtypes.
-  return fused_over(
-      x, [&] { return (log(x.to(float64)) / std::numbers::ln10).to(floating(x.dtype())); });
-}
-
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {
   return real_function(approximate == GeluApproximation::Tanh ? Op::GeluTanh : Op::Gelu, x);
 }
@@ -197,12 +165,6 @@ Tensor le(Operand a, Operand b) { return compare(Op::LessEqual, a, b); }
 Tensor gt(Operand a, Operand b) { return lt(b, a); }
 Tensor ge(Operand a, Operand b) { return le(b, a); }
 Tensor isnan(const Tensor& x) { return x != x; }
-Tensor isinf(const Tensor& x) {
-  return fused_over(x, [&] { return abs(x.detach()) == std::numeric_limits<double>::infinity(); });
-}
-Tensor isfinite(const Tensor& x) {
-  return fused_over(x, [&] { return abs(x.detach()) < std::numeric_limits<double>::infinity(); });
-}
 Tensor logical_not(const Tensor& x) { return unary(Op::Not, x.to(bool_)); }
 Tensor logical_and(Operand a, Operand b) { return logical(Op::And, a, b); }
 Tensor logical_or(Operand a, Operand b) { return logical(Op::Or, a, b); }

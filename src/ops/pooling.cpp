@@ -3,7 +3,6 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
-#include "ops/fusing.h"
 #include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/convolution.h"
@@ -122,9 +121,7 @@ Tensor adaptive_pool_axis(const Tensor& image, int64_t axis, int64_t size, bool 
   if (is_max) return max(windows, axis + 1).values;
   const Tensor mask =
       along_axis(is_inside, {size, longest}, image.dim() - axis - 1, image.device());
-  const Tensor sums =
-      fused_over(windows, [&] { return sum(where(mask, windows, 0.0), axis + 1, true); });
-  return (sums / sum(mask, 1, true)).squeeze(axis + 1);
+  return (sum(where(mask, windows, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
 }
 
 Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,

@@ -4,7 +4,7 @@
 #include "tensel/function_ref.h"
 #include "tensel/tensor.h"
 
-namespace tensel {
+namespace tensel::composed {
 
 /// `body()`, fused if it goes over so many elements that the passes saved outweigh the tracing.
 inline Tensor fused_over(int64_t elements, FunctionRef<Tensor()> body) {
@@ -19,4 +19,4 @@ inline Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body) {
   return fused_over(subject.numel(), body);
 }
 
-}  // namespace tensel
+}  // namespace tensel::composed

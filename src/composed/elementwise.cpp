@@ -1,0 +1,58 @@
+// The elementwise functions that take several instructions, which are fused for large tensors.
+
+#include <limits>
+#include <numbers>
+
+#include "composed/common.h"
+#include "core/element.h"
+
+namespace tensel {
+
+using namespace composed;
+
+namespace {
+
+bool is_bound(const std::optional<TensorOrScalar>& bound) {
+  return bound && (bound->tensor() == nullptr || bound->tensor()->defined());
+}
+
+}  // namespace
+
+Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
+             const std::optional<TensorOrScalar>& max) {
+  require<ValueError>(is_bound(min) || is_bound(max),
+                      "clamp: at least one of min and max must be given");
+  // Selects, where minimum and maximum would halve the gradient of a value that lies on a bound.
+  const auto limit = [](const Tensor& value, const TensorOrScalar& bound, bool is_lower) {
+    const DType dtype = result_type(value, bound);
+    if (bound.tensor() == nullptr && is_integer(dtype)) {
+      require<ValueError>(fits(bound.scalar(), dtype), "clamp: {} cannot hold the value {}", dtype,
+                          bound.scalar().to<double>());
+    }
+    Tensor limited = is_lower ? maximum(value, bound) : minimum(value, bound);
+    if (!limited.requires_grad()) return limited;
+    const Tensor is_inside = is_lower ? ge(value, bound) : le(value, bound);
+    return where(is_inside, value, limited);
+  };
+  if (!is_bound(max)) return limit(x, *min, true);
+  if (!is_bound(min)) return limit(x, *max, false);
+  return fused_over(x, [&] { return limit(limit(x, *min, true), *max, false); });
+}
+
+Tensor log10(const Tensor& x) {
+  // In float64, so that powers of ten give whole numbers in the narrower dtypes.
+  return fused_over(x, [&] {
+    return (log(x.to(float64)) / std::numbers::ln10)
+        .to(is_floating_point(x.dtype()) ? x.dtype() : float32);
+  });
+}
+
+Tensor isinf(const Tensor& x) {
+  return fused_over(x, [&] { return abs(x.detach()) == std::numeric_limits<double>::infinity(); });
+}
+
+Tensor isfinite(const Tensor& x) {
+  return fused_over(x, [&] { return abs(x.detach()) < std::numeric_limits<double>::infinity(); });
+}
+
+}  // namespace tensel
