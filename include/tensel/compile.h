@@ -23,8 +23,8 @@ class Executable;
 struct CompileOptions {
   /// False runs the traced operations one by one, with no pass but the memory plan.
   bool optimize = true;
-  /// The least recently used plan is dropped to stay within this. Plans beyond the latest 32 hold
-  /// no arena, and are dropped too once they take 64 MB together.
+  /// The least recently used plan is dropped to stay within this. Plans beyond the latest 32 are
+  /// dropped too once they take 64 MB together.
   size_t max_plans = 32;
 };
 

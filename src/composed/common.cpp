@@ -14,11 +14,6 @@ Tensors widened(const Tensors& tensors) {
 
 }  // namespace
 
-void require_floating(std::string_view operation, const Tensor& x) {
-  require<TypeError>(is_floating_point(x.dtype()), "{}: needs a floating-point tensor, got {}",
-                     operation, x.dtype());
-}
-
 void require_rank(std::string_view operation, std::string_view name, const Tensor& x,
                   int64_t rank) {
   require<ShapeError>(x.dim() == rank, "{}: {} must have rank {}, got shape {}", operation, name,
@@ -52,6 +47,14 @@ Tensor along(const Tensor& vector, int64_t dim, int64_t rank) {
   Shape shape = Shape::filled(rank - dim, 1);
   shape[0] = vector.numel();
   return vector.reshape(shape);
+}
+
+Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body) {
+  constexpr int64_t kWorthFusing = int64_t{1} << 14;
+  if (subject.numel() < kWorthFusing) return body();
+  Tensor result;
+  fuse([&] { result = body(); });
+  return result;
 }
 
 Tensor pointwise(const char* operation, const Tensors& operands,

@@ -4,17 +4,17 @@
 #include <string_view>
 #include <vector>
 
-#include "composed/fusing.h"
 #include "core/check.h"
 #include "ops/observer.h"
+#include "ops/promotion.h"
 #include "tensel/autodiff.h"
+#include "tensel/compile.h"
 #include "tensel/ops.h"
 
 namespace tensel::composed {
 
 using Tensors = std::vector<Tensor>;
 
-void require_floating(std::string_view operation, const Tensor& x);
 void require_rank(std::string_view operation, std::string_view name, const Tensor& x, int64_t rank);
 void require_shape(std::string_view operation, std::string_view name, const Tensor& x,
                    const Shape& shape);
@@ -37,6 +37,9 @@ constexpr DType working_dtype(DType dtype) {
   return dtype == float16 || dtype == bfloat16 ? float32 : dtype;
 }
 inline Tensor widened(const Tensor& x) { return x.to(working_dtype(x.dtype())); }
+
+/// `body()`, fused if `subject` is so large that the passes saved outweigh the tracing.
+Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body);
 
 /// The gradient for operand `which`, before the dimensions that it broadcasts along are summed.
 using PointwiseGradient =

@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "composed/common.h"
-#include "core/element.h"
 
 namespace tensel {
 
@@ -25,10 +24,8 @@ Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
   // Selects, where minimum and maximum would halve the gradient of a value that lies on a bound.
   const auto limit = [](const Tensor& value, const TensorOrScalar& bound, bool is_lower) {
     const DType dtype = result_type(value, bound);
-    if (bound.tensor() == nullptr && is_integer(dtype)) {
-      require<ValueError>(fits(bound.scalar(), dtype), "clamp: {} cannot hold the value {}", dtype,
-                          bound.scalar().to<double>());
-    }
+    if (bound.tensor() == nullptr && is_integer(dtype))
+      require_fits("clamp", bound.scalar(), dtype);
     Tensor limited = is_lower ? maximum(value, bound) : minimum(value, bound);
     if (!limited.requires_grad()) return limited;
     const Tensor is_inside = is_lower ? ge(value, bound) : le(value, bound);
