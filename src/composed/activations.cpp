@@ -16,17 +16,19 @@ Tensors halves(std::string_view operation, const Tensor& x, int64_t dim) {
 }
 
 /// `scale * x` above 0, and otherwise `alpha * scale * expm1(rate * x)`.
-Tensor exponential_unit(const char* operation, const Tensor& input, double alpha, double scale,
-                        double rate) {
+Tensor exponential_unit(const char* operation, const Tensor& input, const Constants& alpha_scale_rate) {
   require_floating(operation, input);
   return pointwise_unary(
       operation, input,
-      [=](const Tensor& x) { return where(x > 0, x * scale, expm1(x * rate) * (alpha * scale)); },
-      [=](const Tensor& upstream, const Tensor& x) {
+      [](const Tensor& x, double alpha, double scale, double rate) {
+        return where(x > 0, x * scale, expm1(x * rate) * (alpha * scale));
+      },
+      [](const Tensor& upstream, const Tensor& x, double alpha, double scale, double rate) {
         // The unused branch must stay finite, or the second derivative would be 0 * inf.
         const Tensor below = exp(where(x > 0, 0, x) * rate) * (alpha * scale * rate);
         return upstream * where(x > 0, scale, below);
-      });
+      },
+      alpha_scale_rate[0], alpha_scale_rate[1], alpha_scale_rate[2]);
 }
 
 /// `tanh(softplus(x))` with one exponential. From 20 up it is 1 in every dtype.
@@ -39,8 +41,6 @@ Tensor mish_gate(const Tensor& x) {
 /// Multiplying is faster than dividing, and 6 times this still rounds to 1.
 constexpr double kSixth = 1.0 / 6;
 
-Tensor hard_gate(const Tensor& x) { return clamp(x + 3, 0, 6) * kSixth; }
-
 /// Drops the elements that share an index in the first `independent_dims` dimensions together.
 Tensor drop(std::string_view operation, const Tensor& x, double p, bool training,
             int64_t independent_dims) {
@@ -49,9 +49,12 @@ Tensor drop(std::string_view operation, const Tensor& x, double p, bool training
   require_floating(operation, x);
   Shape shape = x.shape();
   for (int64_t dim = independent_dims; dim < x.dim(); ++dim) shape[dim] = 1;
-  const Tensor keep = rand(shape, {float32, x.device()}) >= p;
-  const double scale = p < 1 ? 1 / (1 - p) : 0;
-  return fused_over(x, [&] { return (widened(x) * keep * scale).to(x.dtype()); });
+  return planned(
+      [](const Tensor& values, const Tensor& draws, double chance) {
+        const double scale = chance < 1 ? 1 / (1 - chance) : 0;
+        return (widened(values) * (draws >= chance) * scale).to(values.dtype());
+      },
+      x, rand(shape, {float32, x.device()}), p);
 }
 
 Tensor drop_channels(std::string_view operation, const Tensor& x, double p, bool training,
@@ -65,8 +68,8 @@ Tensor drop_channels(std::string_view operation, const Tensor& x, double p, bool
 }  // namespace
 
 Tensor glu(const Tensor& x, int64_t dim) {
-  const Tensors parts = halves("glu", x, dim);
-  return fused_over(x, [&] { return parts[0] * sigmoid(parts[1]); });
+  return planned([](const Tensors& parts) { return parts[0] * sigmoid(parts[1]); },
+                 halves("glu", x, dim));
 }
 
 Tensor swiglu(const Tensor& x, int64_t dim) {
@@ -76,17 +79,18 @@ Tensor swiglu(const Tensor& x, int64_t dim) {
 
 Tensor swiglu(const Tensor& gate, const Tensor& up) {
   require_shape("swiglu", "up", up, gate.shape());
-  return fused_over(gate, [&] { return silu(gate) * up; });
+  return planned([](const Tensor& a, const Tensor& b) { return silu(a) * b; }, gate, up);
 }
 
 Tensor leaky_relu(const Tensor& input, double negative_slope) {
   require_floating("leaky_relu", input);
-  const auto leak = [=](const Tensor& values, const Tensor& x) {
-    return where(x > 0, values, values * negative_slope);
-  };
-  const auto value = [&](const Tensor& x) { return leak(x, x); };
-  return announced(pointwise_unary("leaky_relu", input, value, leak), "leaky_relu", input,
-                   negative_slope);
+  const Tensor result = pointwise_unary(
+      "leaky_relu", input, [](const Tensor& x, double slope) { return where(x > 0, x, x * slope); },
+      [](const Tensor& upstream, const Tensor& x, double slope) {
+        return where(x > 0, upstream, upstream * slope);
+      },
+      negative_slope);
+  return announced(result, "leaky_relu", input, negative_slope);
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight) {
@@ -96,27 +100,27 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
                       "prelu: needs one slope or one for each of {} channels, got shape {}",
                       channels, weight.shape());
   const Tensor slope = weight.numel() == 1 ? weight.reshape({}) : along(weight, 1, x.dim());
-  return pointwise(
-      "prelu", {x, slope}, [](const Tensors& in) { return where(in[0] > 0, in[0], in[0] * in[1]); },
-      [](const Tensor& upstream, const Tensors& in, size_t which) {
+  return Pointwise{
+      "prelu", [](const Tensors& in, const Constants&) { return where(in[0] > 0, in[0], in[0] * in[1]); },
+      [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
         if (which == 0) return where(in[0] > 0, upstream, upstream * in[1]);
         return where(in[0] > 0, 0, upstream * in[0]);
-      });
+      }}({x, slope});
 }
 
 Tensor relu6(const Tensor& x) { return hardtanh(x, 0, 6); }
 
 Tensor elu(const Tensor& x, double alpha) {
-  return announced(exponential_unit("elu", x, alpha, 1, 1), "elu", x, alpha);
+  return announced(exponential_unit("elu", x, {alpha, 1, 1}), "elu", x, alpha);
 }
 
 Tensor selu(const Tensor& x) {
-  return exponential_unit("selu", x, 1.6732632423543772848, 1.0507009873554804934, 1);
+  return exponential_unit("selu", x, {1.6732632423543772848, 1.0507009873554804934, 1});
 }
 
 Tensor celu(const Tensor& x, double alpha) {
   require<ValueError>(alpha != 0, "celu: alpha must not be 0");
-  return announced(exponential_unit("celu", x, alpha, 1, 1 / alpha), "celu", x, alpha);
+  return announced(exponential_unit("celu", x, {alpha, 1, 1 / alpha}), "celu", x, alpha);
 }
 
 Tensor softplus(const Tensor& input, double beta, double threshold) {
@@ -124,14 +128,15 @@ Tensor softplus(const Tensor& input, double beta, double threshold) {
   require<ValueError>(beta != 0, "softplus: beta must not be 0");
   const Tensor result = pointwise_unary(
       "softplus", input,
-      [=](const Tensor& x) {
-        const Tensor z = x * beta;
-        return where(z > threshold, x, (relu(z) + softplus_excess(z)) / beta);
+      [](const Tensor& x, double scale, double limit) {
+        const Tensor z = x * scale;
+        return where(z > limit, x, (relu(z) + softplus_excess(z)) / scale);
       },
-      [=](const Tensor& upstream, const Tensor& x) {
-        const Tensor z = x * beta;
-        return where(z > threshold, upstream, upstream * sigmoid(z));
-      });
+      [](const Tensor& upstream, const Tensor& x, double scale, double limit) {
+        const Tensor z = x * scale;
+        return where(z > limit, upstream, upstream * sigmoid(z));
+      },
+      beta, threshold);
   return announced(result, "softplus", input, beta, threshold);
 }
 
@@ -161,16 +166,17 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
     return clamp(input, Scalar(min_val).to<int64_t>(), Scalar(max_val).to<int64_t>());
   }
   const Tensor result = pointwise_unary(
-      "hardtanh", input, [=](const Tensor& x) { return clamp(x, min_val, max_val); },
-      [=](const Tensor& upstream, const Tensor& x) {
-        return where((x <= min_val) | (x >= max_val), 0, upstream);
-      });
+      "hardtanh", input, [](const Tensor& x, double low, double high) { return clamp(x, low, high); },
+      [](const Tensor& upstream, const Tensor& x, double low, double high) {
+        return where(x <= low, 0, where(x >= high, 0, upstream));
+      },
+      min_val, max_val);
   return announced(result, "hardtanh", input, min_val, max_val);
 }
 
 Tensor hardsigmoid(const Tensor& input) {
   require_floating("hardsigmoid", input);
-  return pointwise_unary("hardsigmoid", input, hard_gate,
+  return pointwise_unary("hardsigmoid", input, [](const Tensor& x) { return clamp(x + 3, 0, 6) * kSixth; },
                          [](const Tensor& upstream, const Tensor& x) {
                            return where(abs(x) < 3, upstream * kSixth, 0);
                          });

@@ -29,13 +29,19 @@ DiagonalGrid diagonal_grid(int64_t rows, int64_t columns, int64_t diagonal, Devi
   return {arange(shift, shift + rows, 1, options).unsqueeze(1), arange(columns, options)};
 }
 
-DiagonalGrid matrix_grid(std::string_view operation, const Tensor& x, int64_t diagonal) {
-  require<ShapeError>(x.dim() >= 2, "{}: needs rank 2 or more, got shape {}", operation, x.shape());
-  return diagonal_grid(x.size(-2), x.size(-1), diagonal, x.device());
-}
-
 /// `x` where `mask` holds, else 0. `false` is the zero that promotes no dtype.
 Tensor kept_where(const Tensor& mask, const Tensor& x) { return where(mask, x, false); }
+
+Tensor triangle(std::string_view operation, const Tensor& matrices, int64_t diagonal, bool is_upper) {
+  require<ShapeError>(matrices.dim() >= 2, "{}: needs rank 2 or more, got shape {}", operation, matrices.shape());
+  const Tensor result = planned(
+      [](const Tensor& x, int64_t shift, bool keeps_upper) {
+        const auto [rows, columns] = diagonal_grid(x.size(-2), x.size(-1), shift, x.device());
+        return kept_where(keeps_upper ? columns >= rows : columns <= rows, x);
+      },
+      matrices, diagonal, is_upper);
+  return announced(result, operation, matrices, diagonal);
+}
 
 Tensor cropped(const Tensor& x, int64_t dim, int64_t before, int64_t after) {
   if (before >= 0 && after >= 0) return x;
@@ -101,17 +107,8 @@ Tensor roll(const Tensor& x, const IntList& shifts, const IntList& dims) {
   return announced(result.is_same(x) ? x.clone() : result, "roll", x, shifts, dims);
 }
 
-Tensor tril(const Tensor& x, int64_t diagonal) {
-  const DiagonalGrid grid = matrix_grid("tril", x, diagonal);
-  return announced(fused_over(x, [&] { return kept_where(grid.columns <= grid.shifted_rows, x); }),
-                   "tril", x, diagonal);
-}
-
-Tensor triu(const Tensor& x, int64_t diagonal) {
-  const DiagonalGrid grid = matrix_grid("triu", x, diagonal);
-  return announced(fused_over(x, [&] { return kept_where(grid.columns >= grid.shifted_rows, x); }),
-                   "triu", x, diagonal);
-}
+Tensor tril(const Tensor& x, int64_t diagonal) { return triangle("tril", x, diagonal, false); }
+Tensor triu(const Tensor& x, int64_t diagonal) { return triangle("triu", x, diagonal, true); }
 
 Tensor diagonal(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
   dim1 = normalize_dim("diagonal", dim1, x.dim());
@@ -266,12 +263,14 @@ Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
   require<ValueError>(steps >= 0, "linspace: steps must not be negative, got {}", steps);
   const double step = steps > 1 ? (end - start) / static_cast<double>(steps - 1) : 0;
-  const Tensor i = arange(steps, {float64, options.device.value_or(Device())});
   // Each half counts from its own end, which makes both ends exact.
-  return fused_over(i, [&] {
-    return where(i < steps - steps / 2, start + i * step, end - (steps - 1 - i) * step)
-        .to(options.dtype.value_or(float32));
-  });
+  return planned(
+      [](const Tensor& i, double first, double last, double distance, DType dtype) {
+        const Tensor lower = i.slice(0, {}, ceil_div<int64_t>(i.numel(), 2)).to(float64);
+        const Tensor upper = (i.numel() - 1) - i.slice(0, lower.numel()).to(float64);
+        return cat({(first + lower * distance).to(dtype), (last - upper * distance).to(dtype)});
+      },
+      arange(steps, options.device.value_or(Device())), start, end, step, options.dtype.value_or(float32));
 }
 
 Tensors meshgrid(const Tensors& vectors, MeshIndexing indexing) {

@@ -1,6 +1,6 @@
 #include "composed/common.h"
 
-#include <utility>
+#include "ops/tape.h"
 
 namespace tensel::composed {
 namespace {
@@ -49,36 +49,32 @@ Tensor along(const Tensor& vector, int64_t dim, int64_t rank) {
   return vector.reshape(shape);
 }
 
-Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body) {
-  constexpr int64_t kWorthFusing = int64_t{1} << 14;
-  if (subject.numel() < kWorthFusing) return body();
-  Tensor result;
-  fuse([&] { result = body(); });
-  return result;
-}
-
-Tensor pointwise(const char* operation, const Tensors& operands,
-                 FunctionRef<Tensor(const Tensors&)> value, PointwiseGradient gradient) {
-  const Tensor& first = operands[0];
+Tensor Pointwise::operator()(const Tensors& operands, const Constants& constants) const {
   const auto forward = [&] {
-    const auto evaluate = [&] { return value(widened(operands)).to(first.dtype()); };
-    return ForwardResult{{fused_over(first, evaluate)}, operands};
+    return planned(
+        [](auto function, const Tensors& in, const Constants& c) {
+          return function(widened(in), c).to(in[0].dtype());
+        },
+        value, operands, constants);
   };
-  auto backward = [gradient = std::move(gradient)](const BackwardContext& context) {
-    const Tensor& upstream = context.grad_outputs[0];
+  if (!needs_record(operands)) return announced(forward(), operation, operands);
+  auto backward = [gradient = gradient, constants](const BackwardContext& context) {
     Tensors gradients(context.saved.size());
     for (size_t i = 0; i < gradients.size(); ++i) {
       if (!context.needs_input_grad[i]) continue;
-      const Tensor& operand = context.saved[i];
-      gradients[i] = fused_over(upstream, [&] {
-        const Tensor whole = gradient(composed::widened(upstream), widened(context.saved), i);
-        return sum_to_size(whole, operand.shape()).to(operand.dtype());
-      });
+      gradients[i] = planned(
+          [](auto function, const Tensor& upstream, const Tensors& in, size_t which,
+             const Constants& c) {
+            const Tensor whole = function(composed::widened(upstream), widened(in), which, c);
+            return sum_to_size(whole, in[which].shape()).to(in[which].dtype());
+          },
+          gradient, context.grad_outputs[0], context.saved, i, constants);
     }
     return gradients;
   };
-  return announced(custom_op(operation, operands, forward, std::move(backward))[0], operation,
-                   operands);
+  const Tensors outputs = custom_op(
+      operation, operands, [&] { return ForwardResult{{forward()}, operands}; }, backward);
+  return announced(outputs[0], operation, operands);
 }
 
 }  // namespace tensel::composed

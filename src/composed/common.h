@@ -1,14 +1,14 @@
 #pragma once
 
-#include <functional>
+#include <array>
 #include <string_view>
 #include <vector>
 
+#include "composed/planned.h"
 #include "core/check.h"
 #include "ops/observer.h"
 #include "ops/promotion.h"
 #include "tensel/autodiff.h"
-#include "tensel/compile.h"
 #include "tensel/ops.h"
 
 namespace tensel::composed {
@@ -38,27 +38,36 @@ constexpr DType working_dtype(DType dtype) {
 }
 inline Tensor widened(const Tensor& x) { return x.to(working_dtype(x.dtype())); }
 
-/// `body()`, fused if `subject` is so large that the passes saved outweigh the tracing.
-Tensor fused_over(const Tensor& subject, FunctionRef<Tensor()> body);
-
-/// The gradient for operand `which`, before the dimensions that it broadcasts along are summed.
-using PointwiseGradient =
-    std::function<Tensor(const Tensor& upstream, const Tensors& operands, size_t which)>;
+/// The numbers that an elementwise function is defined with.
+using Constants = std::array<double, 3>;
 
 /// An elementwise function with a gradient of its own, which is one pass in each direction and
-/// saves only the operands. Both functions see widened tensors, and the result has the shape and
-/// dtype of the first operand.
-Tensor pointwise(const char* operation, const Tensors& operands,
-                 FunctionRef<Tensor(const Tensors&)> value, PointwiseGradient gradient);
+/// saves only the operands. Both functions see widened tensors.
+struct Pointwise {
+  const char* operation;
+  Tensor (*value)(const Tensors& operands, const Constants& constants);
+  /// For operand `which`, before the dimensions that it broadcasts along are summed.
+  Tensor (*gradient)(const Tensor& upstream, const Tensors& operands, size_t which,
+                     const Constants& constants);
 
-/// The same for one operand.
-template <class Value, class Gradient>
-Tensor pointwise_unary(const char* operation, const Tensor& x, Value value, Gradient gradient) {
-  return pointwise(
-      operation, {x}, [&](const Tensors& operands) { return value(operands[0]); },
-      [gradient](const Tensor& upstream, const Tensors& operands, size_t) {
-        return gradient(upstream, operands[0]);
-      });
+  /// The result has the shape and dtype of the first operand.
+  Tensor operator()(const Tensors& operands, const Constants& constants = {}) const;
+};
+
+/// The same for one operand: `value(x, numbers...)` and `gradient(upstream, x, numbers...)`.
+template <class Value, class Gradient, std::same_as<double>... Numbers>
+Tensor pointwise_unary(const char* operation, const Tensor& x, Value /*value*/,
+                       Gradient /*gradient*/, Numbers... numbers) {
+  return [&]<size_t... I>(std::index_sequence<I...>) {
+    return Pointwise{
+        operation,
+        [](const Tensors& in, [[maybe_unused]] const Constants& c) {
+          return Value()(in[0], c[I]...);
+        },
+        [](const Tensor& upstream, const Tensors& in, size_t, [[maybe_unused]] const Constants& c) {
+          return Gradient()(upstream, in[0], c[I]...);
+        }}({x}, {numbers...});
+  }(std::index_sequence_for<Numbers...>());
 }
 
 /// `log(1 + exp(-|x|))`: what `softplus(x)` adds to `relu(x)`.

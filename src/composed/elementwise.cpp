@@ -1,6 +1,6 @@
 // The elementwise functions that take several instructions, which are fused for large tensors.
 
-#include <limits>
+#include <cmath>
 #include <numbers>
 
 #include "composed/common.h"
@@ -38,18 +38,20 @@ Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
 
 Tensor log10(const Tensor& x) {
   // In float64, so that powers of ten give whole numbers in the narrower dtypes.
-  return fused_over(x, [&] {
-    return (log(x.to(float64)) / std::numbers::ln10)
-        .to(is_floating_point(x.dtype()) ? x.dtype() : float32);
-  });
+  return planned(
+      [](const Tensor& values) {
+        return (log(values.to(float64)) / std::numbers::ln10)
+            .to(is_floating_point(values.dtype()) ? values.dtype() : float32);
+      },
+      x);
 }
 
 Tensor isinf(const Tensor& x) {
-  return fused_over(x, [&] { return abs(x.detach()) == std::numeric_limits<double>::infinity(); });
+  return planned([](const Tensor& values) { return abs(values) == INFINITY; }, x.detach());
 }
 
 Tensor isfinite(const Tensor& x) {
-  return fused_over(x, [&] { return abs(x.detach()) < std::numeric_limits<double>::infinity(); });
+  return planned([](const Tensor& values) { return abs(values) < INFINITY; }, x.detach());
 }
 
 }  // namespace tensel

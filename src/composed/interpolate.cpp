@@ -94,17 +94,12 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, bool cubic, bool align_c
     taps.push_back(take(x, axis, below + (std::ssize(taps) - (cubic ? 1 : 0))));
     shares.push_back(along(weight.to(x.dtype()), axis.dim, x.dim()));
   }
-  return fused_over(taps[0], [&] {
-    Tensor result = taps[0] * shares[0];
-    for (size_t i = 1; i < taps.size(); ++i) result = addcmul(result, taps[i], shares[i]);
-    return result;
-  });
+  Tensor result = taps[0] * shares[0];
+  for (size_t i = 1; i < taps.size(); ++i) result = addcmul(result, taps[i], shares[i]);
+  return result;
 }
 
-}  // namespace
-
-Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
-  check_options(x, options);
+Tensor resize(const Tensor& x, const InterpolateOptions& options) {
   const bool nearest = is_nearest(options.mode);
   const bool exact = options.mode == InterpolateMode::NearestExact;
   const bool cubic = options.mode == InterpolateMode::Bicubic;
@@ -131,8 +126,18 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                      : resize_smooth(result, axis, cubic, options.align_corners);
   }
   result = result.is_same(source) ? source.clone() : result.to(x.dtype());
-  return announced(channels_last ? movedim(result, -1, 1) : result, "interpolate", x, options.mode,
-                   options.align_corners, options.scale_factor);
+  return channels_last ? movedim(result, -1, 1) : result;
+}
+
+}  // namespace
+
+Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
+  check_options(x, options);
+  const auto& [size, scale_factor, mode, align_corners] = options;
+  const Tensor result =
+      planned([](const Tensor& image, const auto&... fields) { return resize(image, {fields...}); },
+              x, size, scale_factor, mode, align_corners);
+  return announced(result, "interpolate", x, mode, align_corners, scale_factor);
 }
 
 }  // namespace tensel

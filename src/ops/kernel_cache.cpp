@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/float_mode.h"
+#include "core/per_thread.h"
 #include "core/runtime.h"
 #include "ops/tensor_impl.h"
 #include "ops/tracer.h"
@@ -19,20 +20,6 @@ struct Cache {
   uint64_t epoch = 0;
   std::unordered_multimap<uint64_t, PreparedCall> entries;
 };
-
-// Destructors of static objects may run operations after the main thread's locals are gone. They
-// then find no cache and start another, which the end of the process frees.
-constinit thread_local Cache* thread_cache = nullptr;
-
-Cache& this_thread_cache() {
-  if (thread_cache == nullptr) {
-    thread_local const struct Cleanup {
-      ~Cleanup() { delete std::exchange(thread_cache, nullptr); }
-    } cleanup;
-    thread_cache = new Cache;
-  }
-  return *thread_cache;
-}
 
 std::vector<Layout> layouts_of(std::span<const Tensor> tensors) {
   std::vector<Layout> layouts;
@@ -91,7 +78,7 @@ void PreparedCall::run(std::span<const Tensor> inputs, std::span<const Tensor> o
 
 PreparedCall& cached_call(Backend& backend, const Primitive& primitive,
                           std::span<const Tensor> inputs, const Layout* destination) {
-  Cache& cache = this_thread_cache();
+  auto& cache = per_thread<Cache>();
   if (cache.epoch != kernel_epoch() || cache.entries.size() > kMaxEntries) {
     cache.entries.clear();
     cache.epoch = kernel_epoch();

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "composed/planned.h"
 #include "core/check.h"
 #include "ops/apply.h"
 #include "ops/observer.h"
@@ -9,6 +10,7 @@
 #include "tensel/ops/creation.h"
 #include "tensel/ops/elementwise.h"
 #include "tensel/ops/movement.h"
+#include "tensel/ops/reduction.h"
 #include "tensel/ops/views.h"
 
 namespace tensel {
@@ -86,7 +88,7 @@ Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tenso
   return sizes;
 }
 
-Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
+Tensor window_means(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
                 const AvgPoolOptions& options) {
   const Tensor image = batched_image(operation, x, rank);
   require<ValueError>(options.divisor_override != 0, "{}: divisor_override must not be 0",
@@ -102,31 +104,75 @@ Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const 
   return like_input(means, x);
 }
 
-/// Pools one axis to `size` windows of uneven length, by gathering each to the longest length.
-Tensor adaptive_pool_axis(const Tensor& image, int64_t axis, int64_t size, bool is_max) {
-  const int64_t length = image.size(axis);
-  const int64_t longest = ceil_div(length, size) + 1;
-  std::vector<int64_t> positions;
-  std::vector<bool> is_inside;
-  for (int64_t i = 0; i < size; ++i) {
-    const int64_t start = i * length / size;
-    const int64_t end = ceil_div((i + 1) * length, size);
-    for (int64_t position = start; position < start + longest; ++position) {
-      positions.push_back(std::min(position, end - 1));
-      is_inside.push_back(position < end);
+Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
+                const AvgPoolOptions& options) {
+  return composed::planned(
+      [](std::string_view name, size_t axes, const Tensor& image, const Dims& size,
+         const auto&... fields) { return window_means(name, axes, image, size, {fields...}); },
+      operation, rank, x, kernel, options.stride, options.padding, options.ceil_mode,
+      options.count_include_pad, options.divisor_override);
+}
+
+/// `size` windows of uneven length along one axis, each filled up with its last position.
+struct UnevenWindows {
+  UnevenWindows(int64_t length, int64_t size) : shape{size, 0} {
+    const auto start = [&](int64_t i) { return i * length / size; };
+    const auto end = [&](int64_t i) { return ceil_div((i + 1) * length, size); };
+    for (int64_t i = 0; i < size; ++i) shape[1] = std::max(shape[1], end(i) - start(i));
+    for (int64_t i = 0; i < size; ++i) {
+      for (int64_t position = start(i); position < start(i) + shape[1]; ++position) {
+        positions.push_back(std::min(position, end(i) - 1));
+        is_inside.push_back(position < end(i));
+      }
     }
   }
-  const Tensor windows = unflatten(index_select(image, axis, tensor(positions, image.device())),
-                                   axis, {size, longest});
-  if (is_max) return max(windows, axis + 1).values;
-  const Tensor mask =
-      along_axis(is_inside, {size, longest}, image.dim() - axis - 1, image.device());
-  return (sum(where(mask, windows, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+
+  /// The image with that axis as two: the windows, and their elements.
+  Tensor of(const Tensor& image, int64_t axis) const {
+    return unflatten(index_select(image, axis, tensor(positions, image.device())), axis, shape);
+  }
+
+  Shape shape;
+  std::vector<int64_t> positions;
+  std::vector<bool> is_inside;
+};
+
+/// Over the axes from `first` on. The outermost comes first, since it is looked up a row at a time.
+Tensor uneven_pool(Tensor image, int64_t first, const Shape& sizes, bool is_max) {
+  for (int64_t axis = first; axis < first + std::ssize(sizes); ++axis) {
+    const UnevenWindows windows(image.size(axis), sizes[axis - first]);
+    const Tensor elements = windows.of(image, axis);
+    if (is_max) {
+      image = amax(elements, axis + 1);
+      continue;
+    }
+    const Tensor mask =
+        along_axis(windows.is_inside, windows.shape, image.dim() - axis - 1, image.device());
+    image = (sum(where(mask, elements, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+  }
+  return image;
+}
+
+/// The maxima as one look-up, so that the gradient goes to the first of equal values alone.
+Tensor uneven_maxima(const Tensor& image, int64_t first, const Shape& sizes) {
+  const int64_t last = first + std::ssize(sizes) - 1;
+  Tensor values = image.detach();
+  Tensor places;
+  int64_t pitch = 1;
+  for (int64_t axis = last; axis >= first; pitch *= image.size(axis--)) {
+    const UnevenWindows windows(image.size(axis), sizes[axis - first]);
+    const ValuesAndIndices best = max(windows.of(values, axis), axis + 1);
+    const Tensor starts = along_axis(windows.positions, windows.shape, image.dim() - axis - 1, image.device()).select(1, 0);
+    const Tensor chosen = best.indices + starts;
+    places = places.defined() ? addcmul(gather(places, axis, chosen), chosen, pitch) : chosen;
+    values = best.values;
+  }
+  return gather(image.flatten(first, last), first, places.flatten(first, last)).reshape(places.shape());
 }
 
 Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
                      const Dims& output_size, bool is_max) {
-  Tensor image = batched_image(operation, x, rank);
+  const Tensor image = batched_image(operation, x, rank);
   const Shape sizes = spatial_option(operation, "output_size", output_size, rank, 1);
   Shape kernel = spatial_shape(image);
   bool is_even = true;
@@ -142,17 +188,17 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
   }
   if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
   if (is_even) return avg_pool(operation, rank, x, kernel, {});
-  // Look-ups give row-major results, so a channels-last image is pooled in its own order.
-  const bool is_channels_last = image.size(1) > 1 && image.stride(1) == 1;
-  if (is_channels_last) image = movedim(image, 1, -1);
-  for (size_t i = 0; i < rank; ++i) {
-    // Outer axes are looked up a row at a time. A maximum must start from the last, so that of
-    // equal values the first in row-major order wins.
-    const size_t axis = is_max ? rank - 1 - i : i;
-    image = adaptive_pool_axis(image, static_cast<int64_t>(axis) + (is_channels_last ? 1 : 2),
-                               sizes[axis], is_max);
-  }
-  return like_input(is_channels_last ? movedim(image, -1, 1) : image, x);
+  const Tensor pooled = composed::planned(
+      [](const Tensor& input, const Shape& wanted, bool takes_max) {
+        // Look-ups give row-major results, so a channels-last image is pooled in its own order.
+        const int64_t first = input.size(1) > 1 && input.stride(1) == 1 ? 1 : 2;
+        const Tensor source = first == 1 ? movedim(input, 1, -1) : input;
+        const Tensor result = takes_max && input.requires_grad() ? uneven_maxima(source, first, wanted)
+                                  : uneven_pool(source, first, wanted, takes_max);
+        return first == 1 ? movedim(result, -1, 1) : result;
+      },
+      image, sizes, is_max);
+  return like_input(pooled, x);
 }
 
 }  // namespace
