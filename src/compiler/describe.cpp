@@ -51,6 +51,10 @@ std::string Plan::to_string() const {
       "result)\n",
       kernel_count(), arena_bytes());
   for (const Node& node : graph.nodes) {
+    for (const BandedChain& banded : executable_->chains()) {
+      if (&graph.nodes[banded.chain().first] == &node)
+        text += fmt::format("the next {} in {} bands:\n", banded.chain().length, banded.bands());
+    }
     text +=
         fmt::format("{} = {} {} ({})\n", buffer_names(graph, node.outputs), describe_kernel(node),
                     node.outputs.back().layout.dtype, buffer_names(graph, node.inputs));

@@ -29,6 +29,8 @@ void release_unused_constants(Graph& graph) {
 
 /// Returns how many there are.
 size_t move_derivations_first(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return graph.derives(node); }))
+    return 0;
   std::vector<Node> sorted;
   sorted.reserve(graph.nodes.size());
   std::vector<Node*> rest;
@@ -89,19 +91,42 @@ Executable::Executable(Graph graph, bool optimizes) : graph_(std::move(graph)) {
     if (optimizes && graph_.buffers[id].is_stable && graph_.is(id, Buffer::Kind::External))
       weights_.push_back(id);
   }
-  memory_ = plan_memory(graph_);
+  steps_.resize(graph_.nodes.size());
+  memory_ = plan_memory(graph_, prepare_chains(optimizes));
   prepare_steps(optimizes);
   constexpr double kLongEnoughToCancel = 1e6;
   if (nanoseconds_ > kLongEnoughToCancel) cancellable_steps_ = count_cancellable_steps(graph_);
+}
+
+std::vector<const Node*> Executable::prepare_chains(bool optimizes) {
+  for (const Chain& chain : optimizes ? find_chains(graph_) : std::vector<Chain>())
+    chains_.emplace_back(graph_, chain);
+  for (const BandedChain& banded : chains_) {
+    scratch_bytes_ = std::max(scratch_bytes_, banded.scratch_bytes());
+    for (Step& step : std::span(steps_).subspan(banded.chain().first, banded.chain().length))
+      step.chain = &banded;
+  }
+  std::vector<const Node*> nodes;
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const BandedChain* banded = steps_[index].chain;
+    if (banded == nullptr) nodes.push_back(&graph_.nodes[index]);
+    if (banded != nullptr && banded->chain().first == index) nodes.push_back(&banded->outline());
+  }
+  return nodes;
 }
 
 void Executable::prepare_steps(bool optimizes) {
   const auto first_readers = optimizes ? find_repeated_operands(graph_)
                                        : std::vector<std::optional<size_t>>(graph_.nodes.size());
   std::unordered_map<Demand, const Prepared*, Demand::Hash> known;
-  steps_.reserve(graph_.nodes.size());
-  for (const Node& node : graph_.nodes) {
-    Demand demand{node, first_readers[steps_.size()] ? 1U << 1 : 0};
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Node& node = graph_.nodes[index];
+    if (steps_[index].chain != nullptr) {
+      nanoseconds_ +=
+          expected_nanoseconds({node.primitive, layouts_of(node.inputs), layouts_of(node.outputs)});
+      continue;
+    }
+    Demand demand{node, first_readers[index] ? 1U << 1 : 0};
     for (size_t i = 0; optimizes && i < node.inputs.size(); ++i) {
       if (graph_.buffers[node.inputs[i].buffer].is_stable) demand.stable_inputs |= 1U << i;
     }
@@ -117,7 +142,7 @@ void Executable::prepare_steps(bool optimizes) {
       prepared = &kernels_.emplace_back(
           Prepared{std::move(kernel), packing, expected_nanoseconds(request)});
     }
-    steps_.push_back({prepared, operands_.size(), node.inputs.size(), node.outputs.size()});
+    steps_[index] = {prepared, operands_.size(), node.inputs.size(), node.outputs.size()};
     for (const std::vector<Access>* accesses : {&node.inputs, &node.outputs}) {
       for (const Access& access : *accesses) operands_.push_back({access.buffer, access.offset});
     }
@@ -134,8 +159,9 @@ void Executable::place_packed_inputs(const std::vector<std::optional<size_t>>& f
   for (size_t index = 0; index < steps_.size(); ++index) {
     Step& step = steps_[index];
     const std::optional<size_t> first = first_readers[index];
+    if (!first) continue;
     const std::optional<Packing>& packing = step.prepared->packing;
-    if (!first || !packing) continue;
+    if (!packing) continue;
     const Step*& packer = packers[*first];
     step.packs = packer == nullptr || packer->prepared->packing != packing;
     step.packed_at = step.packs ? workspace_bytes_ : packer->packed_at;
@@ -150,6 +176,7 @@ size_t Executable::own_bytes() const {
   size_t bytes = kernels_.size() * kKernelBytes +
                  steps_.size() * (sizeof(Node) + sizeof(prim::Region)) +
                  operands_.size() * sizeof(Access) + graph_.buffers.size() * sizeof(Buffer);
+  for (const BandedChain& chain : chains_) bytes += chain.kernel_count() * kKernelBytes;
   for (const Buffer& buffer : graph_.buffers) {
     if (buffer.constant.use_count() == 1) bytes += buffer.bytes;
   }
@@ -165,6 +192,8 @@ Executable::Workspace::Workspace(const Executable& executable)
     const Buffer& buffer = executable.graph_.buffers[id];
     if (buffer.constant != nullptr) bind(id, *buffer.constant);
   }
+  for (const BandedChain& chain : executable.chains_)
+    chain_weights_.emplace_back(chain.kernel_count());
   for (const Node& node : std::span(executable.graph_.nodes).first(executable.first_step_)) {
     for (const Access& output : node.outputs) {
       if (storages_[output.buffer] != nullptr) continue;
@@ -186,14 +215,12 @@ void Executable::move_into(Arena& arena, Workspace& workspace) const {
 
 void Executable::refresh_packed_input(size_t index, Workspace& workspace) const {
   const Step& step = steps_[index];
+  if (step.prepared == nullptr) return;
   const auto& [kernel, packing, _] = *step.prepared;
   if (!packing || step.packed_at) return;
   const Operand& input = operands_[step.first_operand + packing->input];
-  Storage& storage = *workspace.storages_[input.buffer];
-  std::shared_ptr<PackedCopy>& copy = workspace.packed_[index];
-  if (copy != nullptr && copy->catch_up(storage, *kernel)) return;
-  copy = nullptr;
-  copy = packed_copy(storage, input.offset, *kernel, *packing);
+  refresh_packed_copy(workspace.packed_[index], *workspace.storages_[input.buffer], input.offset,
+                      *kernel, *packing);
 }
 
 void Executable::refresh_weights(Workspace& workspace) const {
@@ -205,12 +232,20 @@ void Executable::refresh_weights(Workspace& workspace) const {
     refresh_packed_input(index, workspace);
     if (index < first_step_) run_step(index, workspace);
   }
+  for (size_t i = 0; i < chains_.size(); ++i)
+    chains_[i].refresh(workspace.chain_weights_[i], workspace.storages_);
   workspace.weights_version_ = version;
 }
 
-void Executable::run_step(size_t index, Workspace& workspace) const {
+void Executable::run_step(size_t index, Workspace& workspace,
+                          FunctionRef<void(size_t)> on_layer) const {
   if (index < cancellable_steps_) throw_if_cancelled();
   const Step& step = steps_[index];
+  if (step.chain != nullptr) {
+    if (step.chain->chain().first != index) return;
+    return step.chain->run(workspace.bases_, workspace.chain_weights_[step.chain - chains_.data()],
+                           workspace.arena_, on_layer);
+  }
   std::byte** pointers = workspace.pointers_.data();
   const auto& [kernel, packing, _] = *step.prepared;
   const Operand* operands = operands_.data() + step.first_operand;
@@ -256,12 +291,15 @@ void Executable::run_steps(Workspace& workspace) const {
   using Clock = std::chrono::steady_clock;
   ++timings->calls;
   Clock::time_point last = Clock::now();
-  for (size_t index = first_step_; index < steps_.size(); ++index) {
-    run_step(index, workspace);
-    graph_.backend->synchronize();
+  const auto charge = [&](size_t index) {
     const Clock::time_point now = Clock::now();
     timings->seconds[index] +=
         std::chrono::duration<double>(now - std::exchange(last, now)).count();
+  };
+  for (size_t index = first_step_; index < steps_.size(); ++index) {
+    run_step(index, workspace, charge);
+    graph_.backend->synchronize();
+    charge(index);
   }
 }
 

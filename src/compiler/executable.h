@@ -6,6 +6,7 @@
 
 #include "backends/backend.h"
 #include "compiler/arena.h"
+#include "compiler/banded_chain.h"
 #include "compiler/memory_plan.h"
 #include "compiler/packed_weights.h"
 #include "compiler/random_use.h"
@@ -40,6 +41,8 @@ class Executable : public std::enable_shared_from_this<Executable> {
     std::vector<std::byte*> pointers_;
     /// One for each step.
     std::vector<std::shared_ptr<PackedCopy>> packed_;
+    /// For each chain.
+    std::vector<BandedChain::Weights> chain_weights_;
     std::vector<std::shared_ptr<Storage>> derived_;
     /// The sum of the stable buffers' versions when the derived and packed values were made.
     std::optional<uint64_t> weights_version_;
@@ -51,6 +54,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
   void run(Workspace& workspace, Arena& arena, const RandomUse& random) const;
 
   const Graph& graph() const { return graph_; }
+  const std::vector<BandedChain>& chains() const { return chains_; }
   size_t arena_bytes() const { return memory_.bytes; }
   /// Roughly what it holds, apart from its workspaces.
   size_t own_bytes() const;
@@ -67,6 +71,7 @@ class Executable : public std::enable_shared_from_this<Executable> {
     double nanoseconds;
   };
   struct Step {
+    /// Null within a chain, whose first step runs all of it.
     const Prepared* prepared;
     /// In `operands_`: the inputs, then the outputs.
     size_t first_operand;
@@ -76,19 +81,25 @@ class Executable : public std::enable_shared_from_this<Executable> {
     /// it.
     std::optional<size_t> packed_at = {};
     bool packs = false;
+    const BandedChain* chain = nullptr;
   };
 
   void prepare_steps(bool optimizes);
+  /// Returns the nodes as they run, each chain being one.
+  std::vector<const Node*> prepare_chains(bool optimizes);
   void place_packed_inputs(const std::vector<std::optional<size_t>>& first_readers);
   void move_into(Arena& arena, Workspace& workspace) const;
   void refresh_weights(Workspace& workspace) const;
   void refresh_packed_input(size_t index, Workspace& workspace) const;
-  void run_step(size_t index, Workspace& workspace) const;
+  void run_step(
+      size_t index, Workspace& workspace, FunctionRef<void(size_t)> on_layer = [](size_t) {}) const;
   void run_steps(Workspace& workspace) const;
 
   Graph graph_;
   MemoryPlan memory_;
   std::list<Prepared> kernels_;
+  std::vector<BandedChain> chains_;
+  /// One for each node.
   std::vector<Step> steps_;
   std::vector<Operand> operands_;
   /// The steps that derive values from weights come first.

@@ -85,15 +85,19 @@ bool can_overwrite(const Node& node, size_t input, size_t output) {
 
 class Planner {
  public:
-  explicit Planner(const Graph& graph)
-      : graph_(graph), last_use_(graph.buffers.size()), is_placed_(graph.buffers.size()) {
+  Planner(const Graph& graph, std::span<const Node* const> nodes)
+      : graph_(graph),
+        nodes_(nodes),
+        last_use_(graph.buffers.size()),
+        is_placed_(graph.buffers.size()) {
     plan_.offsets.resize(graph.buffers.size());
-    for (const Node& node : graph.nodes)
-      for_each_temporary(node, [&](BufferId buffer) { last_use_[buffer] = &node; });
+    for (const Node* node : nodes)
+      for_each_temporary(*node, [&](BufferId buffer) { last_use_[buffer] = node; });
   }
 
   MemoryPlan run() {
-    for (const Node& node : graph_.nodes) {
+    for (const Node* next : nodes_) {
+      const Node& node = *next;
       for (const Access& input : node.inputs) place(input.buffer);
       std::vector<BufferId> taken_over;
       for (size_t output = 0; output < node.outputs.size(); ++output) {
@@ -148,6 +152,7 @@ class Planner {
   }
 
   const Graph& graph_;
+  std::span<const Node* const> nodes_;
   std::vector<const Node*> last_use_;
   std::vector<bool> is_placed_;
   BestFit arena_;
@@ -156,6 +161,8 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& graph) { return Planner(graph).run(); }
+MemoryPlan plan_memory(const Graph& graph, std::span<const Node* const> nodes) {
+  return Planner(graph, nodes).run();
+}
 
 }  // namespace tensel

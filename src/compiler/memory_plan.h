@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "primitives/graph.h"
@@ -12,8 +13,8 @@ struct MemoryPlan {
   size_t bytes = 0;
 };
 
-/// Gives each temporary buffer a place for as long as nodes use it. An elementwise result takes
+/// Gives each temporary buffer a place for as long as `nodes` use it. An elementwise result takes
 /// over the place of an operand that it is the last to read.
-MemoryPlan plan_memory(const Graph& graph);
+MemoryPlan plan_memory(const Graph& graph, std::span<const Node* const> nodes);
 
 }  // namespace tensel

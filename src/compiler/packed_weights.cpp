@@ -22,8 +22,10 @@ bool PackedCopy::catch_up(const Storage& storage, const Kernel& kernel) {
   return true;
 }
 
-std::shared_ptr<PackedCopy> packed_copy(Storage& storage, int64_t offset, const Kernel& kernel,
-                                        const Packing& packing) {
+void refresh_packed_copy(std::shared_ptr<PackedCopy>& held, Storage& storage, int64_t offset,
+                         const Kernel& kernel, const Packing& packing) {
+  if (held != nullptr && held->catch_up(storage, kernel)) return;
+  held = nullptr;
   // Returns a current copy if there is one, and else shares `fresh`.
   const auto find_or_share = [&](const std::shared_ptr<PackedCopy>& fresh) {
     const std::lock_guard lock(cache_lock(&storage));
@@ -38,14 +40,15 @@ std::shared_ptr<PackedCopy> packed_copy(Storage& storage, int64_t offset, const 
     if (fresh != nullptr) storage.packed->copies.push_back(fresh);
     return fresh;
   };
-  if (std::shared_ptr<PackedCopy> copy = find_or_share(nullptr)) return copy;
+  held = find_or_share(nullptr);
+  if (held != nullptr) return;
   const auto fresh = std::make_shared<PackedCopy>();
   fresh->offset = offset;
   fresh->format = packing.format;
   fresh->memory = Memory(storage.backend->allocator(), packing.bytes);
   fresh->catch_up(storage, kernel);
   // Threads that started together all end up with the copy of the first.
-  return find_or_share(fresh);
+  held = find_or_share(fresh);
 }
 
 }  // namespace tensel

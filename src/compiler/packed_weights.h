@@ -22,8 +22,9 @@ struct PackedCopy {
   Memory memory;
 };
 
-/// A current copy of the input at `offset`: one that another plan holds, or else a new one.
-std::shared_ptr<PackedCopy> packed_copy(Storage& storage, int64_t offset, const Kernel& kernel,
-                                        const Packing& packing);
+/// Makes `held` a current one of the input at `offset`: itself, one that another plan holds, or
+/// else a new one.
+void refresh_packed_copy(std::shared_ptr<PackedCopy>& held, Storage& storage, int64_t offset,
+                         const Kernel& kernel, const Packing& packing);
 
 }  // namespace tensel

@@ -16,7 +16,8 @@ Tensors halves(std::string_view operation, const Tensor& x, int64_t dim) {
 }
 
 /// `scale * x` above 0, and otherwise `alpha * scale * expm1(rate * x)`.
-Tensor exponential_unit(const char* operation, const Tensor& input, const Constants& alpha_scale_rate) {
+Tensor exponential_unit(const char* operation, const Tensor& input,
+                        const Constants& alpha_scale_rate) {
   require_floating(operation, input);
   return pointwise_unary(
       operation, input,
@@ -101,7 +102,8 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
                       channels, weight.shape());
   const Tensor slope = weight.numel() == 1 ? weight.reshape({}) : along(weight, 1, x.dim());
   return Pointwise{
-      "prelu", [](const Tensors& in, const Constants&) { return where(in[0] > 0, in[0], in[0] * in[1]); },
+      "prelu",
+      [](const Tensors& in, const Constants&) { return where(in[0] > 0, in[0], in[0] * in[1]); },
       [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
         if (which == 0) return where(in[0] > 0, upstream, upstream * in[1]);
         return where(in[0] > 0, 0, upstream * in[0]);
@@ -166,7 +168,8 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
     return clamp(input, Scalar(min_val).to<int64_t>(), Scalar(max_val).to<int64_t>());
   }
   const Tensor result = pointwise_unary(
-      "hardtanh", input, [](const Tensor& x, double low, double high) { return clamp(x, low, high); },
+      "hardtanh", input,
+      [](const Tensor& x, double low, double high) { return clamp(x, low, high); },
       [](const Tensor& upstream, const Tensor& x, double low, double high) {
         return where(x <= low, 0, where(x >= high, 0, upstream));
       },
@@ -176,10 +179,11 @@ Tensor hardtanh(const Tensor& input, double min_val, double max_val) {
 
 Tensor hardsigmoid(const Tensor& input) {
   require_floating("hardsigmoid", input);
-  return pointwise_unary("hardsigmoid", input, [](const Tensor& x) { return clamp(x + 3, 0, 6) * kSixth; },
-                         [](const Tensor& upstream, const Tensor& x) {
-                           return where(abs(x) < 3, upstream * kSixth, 0);
-                         });
+  return pointwise_unary(
+      "hardsigmoid", input, [](const Tensor& x) { return clamp(x + 3, 0, 6) * kSixth; },
+      [](const Tensor& upstream, const Tensor& x) {
+        return where(abs(x) < 3, upstream * kSixth, 0);
+      });
 }
 
 Tensor hardswish(const Tensor& input) {

@@ -32,8 +32,10 @@ DiagonalGrid diagonal_grid(int64_t rows, int64_t columns, int64_t diagonal, Devi
 /// `x` where `mask` holds, else 0. `false` is the zero that promotes no dtype.
 Tensor kept_where(const Tensor& mask, const Tensor& x) { return where(mask, x, false); }
 
-Tensor triangle(std::string_view operation, const Tensor& matrices, int64_t diagonal, bool is_upper) {
-  require<ShapeError>(matrices.dim() >= 2, "{}: needs rank 2 or more, got shape {}", operation, matrices.shape());
+Tensor triangle(std::string_view operation, const Tensor& matrices, int64_t diagonal,
+                bool is_upper) {
+  require<ShapeError>(matrices.dim() >= 2, "{}: needs rank 2 or more, got shape {}", operation,
+                      matrices.shape());
   const Tensor result = planned(
       [](const Tensor& x, int64_t shift, bool keeps_upper) {
         const auto [rows, columns] = diagonal_grid(x.size(-2), x.size(-1), shift, x.device());
@@ -270,7 +272,8 @@ Tensor linspace(double start, double end, int64_t steps, const TensorOptions& op
         const Tensor upper = (i.numel() - 1) - i.slice(0, lower.numel()).to(float64);
         return cat({(first + lower * distance).to(dtype), (last - upper * distance).to(dtype)});
       },
-      arange(steps, options.device.value_or(Device())), start, end, step, options.dtype.value_or(float32));
+      arange(steps, options.device.value_or(Device())), start, end, step,
+      options.dtype.value_or(float32));
 }
 
 Tensors meshgrid(const Tensors& vectors, MeshIndexing indexing) {

@@ -51,11 +51,9 @@ Tensor along(const Tensor& vector, int64_t dim, int64_t rank) {
 
 Tensor Pointwise::operator()(const Tensors& operands, const Constants& constants) const {
   const auto forward = [&] {
-    return planned(
-        [](auto function, const Tensors& in, const Constants& c) {
-          return function(widened(in), c).to(in[0].dtype());
-        },
-        value, operands, constants);
+    return planned([](auto function, const Tensors& in,
+                      const Constants& c) { return function(widened(in), c).to(in[0].dtype()); },
+                   value, operands, constants);
   };
   if (!needs_record(operands)) return announced(forward(), operation, operands);
   auto backward = [gradient = gradient, constants](const BackwardContext& context) {

@@ -43,7 +43,10 @@ Tensor huber(const Tensor& difference, double delta) {
         const Tensor clamped = clamp(d, -limit, limit);
         return clamped * (d - clamped * 0.5);
       },
-      [](const Tensor& upstream, const Tensor& d, double limit) { return upstream * clamp(d, -limit, limit); }, delta);
+      [](const Tensor& upstream, const Tensor& d, double limit) {
+        return upstream * clamp(d, -limit, limit);
+      },
+      delta);
 }
 
 /// `logarithm`, but 0 where it is minus infinity and `factor` is 0, so that their product is 0.
@@ -158,29 +161,30 @@ Tensor bounded_log_complement(const Tensor& p) { return maximum(log1p(-p), -100)
 
 Tensor binary_losses(const Tensor& probabilities, const Tensor& target) {
   return Pointwise{"binary_cross_entropy",
-      [](const Tensors& in, const Constants&) {
-        return (in[1] - 1) * bounded_log_complement(in[0]) - in[1] * bounded_log(in[0]);
-      },
-      [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
-        const Tensor& p = in[0];
-        if (which == 0) return upstream * (p - in[1]) / maximum(p * (1 - p), 1e-12);
-        return upstream * (bounded_log_complement(p) - bounded_log(p));
-}}({probabilities, target});
+                   [](const Tensors& in, const Constants&) {
+                     return (in[1] - 1) * bounded_log_complement(in[0]) -
+                            in[1] * bounded_log(in[0]);
+                   },
+                   [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
+                     const Tensor& p = in[0];
+                     if (which == 0) return upstream * (p - in[1]) / maximum(p * (1 - p), 1e-12);
+                     return upstream * (bounded_log_complement(p) - bounded_log(p));
+                   }}({probabilities, target});
 }
 
 /// `positive * softplus(-x) + negative * softplus(x)`. No term cancels another, so the loss and the
 /// gradient of a confident right answer keep their precision.
 Tensor binary_logit_losses(const Tensor& logits, const Tensor& positive, const Tensor& negative) {
   return Pointwise{"binary_cross_entropy_with_logits",
-      [](const Tensors& in, const Constants&) {
-        const Tensor& x = in[0];
-        return (in[1] + in[2]) * softplus_excess(x) + where(x < 0, -in[1], in[2]) * x;
-      },
-      [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
-        const Tensor& x = in[0];
-        if (which == 0) return upstream * (in[2] * sigmoid(x) - in[1] * sigmoid(-x));
-        return upstream * -logsigmoid(which == 1 ? x : -x);
-}}({logits, positive, negative});
+                   [](const Tensors& in, const Constants&) {
+                     const Tensor& x = in[0];
+                     return (in[1] + in[2]) * softplus_excess(x) + where(x < 0, -in[1], in[2]) * x;
+                   },
+                   [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
+                     const Tensor& x = in[0];
+                     if (which == 0) return upstream * (in[2] * sigmoid(x) - in[1] * sigmoid(-x));
+                     return upstream * -logsigmoid(which == 1 ? x : -x);
+                   }}({logits, positive, negative});
 }
 
 }  // namespace

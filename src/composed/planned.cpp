@@ -41,10 +41,10 @@ class KeptPlan {
                    "internal: a planned composition must compute a new tensor from its arguments");
     graph.buffers[result_.buffer].kind = Buffer::Kind::Result;
     // A fused sum takes its terms in another order than that of a small call with no plan.
-    const bool optimizes = is_worth_fusing(largest(inputs)) ||
-                           std::ranges::none_of(graph.nodes, [](const Node& node) {
-                             return std::holds_alternative<prim::Reduce>(node.primitive);
-                           });
+    const bool optimizes =
+        is_worth_fusing(largest(inputs)) || std::ranges::none_of(graph.nodes, [](const Node& node) {
+          return std::holds_alternative<prim::Reduce>(node.primitive);
+        });
     executable_ = std::make_shared<Executable>(std::move(graph), optimizes);
     workspace_.emplace(*executable_);
   }
@@ -146,7 +146,9 @@ std::vector<Tensor> Invocation::substitute(const std::vector<Tensor>& argument,
 }
 
 Tensor Invocation::run(Body body) const {
-  const auto unplanned = [&] { return fused_over(largest(inputs_), [&] { return body(inputs_); }); };
+  const auto unplanned = [&] {
+    return fused_over(largest(inputs_), [&] { return body(inputs_); });
+  };
   if (inputs_.empty()) return body(inputs_);
   if (!may_keep_plan(inputs_)) return unplanned();
 

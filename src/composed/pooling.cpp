@@ -89,7 +89,7 @@ Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tenso
 }
 
 Tensor window_means(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
-                const AvgPoolOptions& options) {
+                    const AvgPoolOptions& options) {
   const Tensor image = batched_image(operation, x, rank);
   require<ValueError>(options.divisor_override != 0, "{}: divisor_override must not be 0",
                       operation);
@@ -148,7 +148,8 @@ Tensor uneven_pool(Tensor image, int64_t first, const Shape& sizes, bool is_max)
     }
     const Tensor mask =
         along_axis(windows.is_inside, windows.shape, image.dim() - axis - 1, image.device());
-    image = (sum(where(mask, elements, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+    image =
+        (sum(where(mask, elements, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
   }
   return image;
 }
@@ -162,12 +163,15 @@ Tensor uneven_maxima(const Tensor& image, int64_t first, const Shape& sizes) {
   for (int64_t axis = last; axis >= first; pitch *= image.size(axis--)) {
     const UnevenWindows windows(image.size(axis), sizes[axis - first]);
     const ValuesAndIndices best = max(windows.of(values, axis), axis + 1);
-    const Tensor starts = along_axis(windows.positions, windows.shape, image.dim() - axis - 1, image.device()).select(1, 0);
+    const Tensor starts =
+        along_axis(windows.positions, windows.shape, image.dim() - axis - 1, image.device())
+            .select(1, 0);
     const Tensor chosen = best.indices + starts;
     places = places.defined() ? addcmul(gather(places, axis, chosen), chosen, pitch) : chosen;
     values = best.values;
   }
-  return gather(image.flatten(first, last), first, places.flatten(first, last)).reshape(places.shape());
+  return gather(image.flatten(first, last), first, places.flatten(first, last))
+      .reshape(places.shape());
 }
 
 Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
@@ -193,7 +197,8 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
         // Look-ups give row-major results, so a channels-last image is pooled in its own order.
         const int64_t first = input.size(1) > 1 && input.stride(1) == 1 ? 1 : 2;
         const Tensor source = first == 1 ? movedim(input, 1, -1) : input;
-        const Tensor result = takes_max && input.requires_grad() ? uneven_maxima(source, first, wanted)
+        const Tensor result = takes_max && input.requires_grad()
+                                  ? uneven_maxima(source, first, wanted)
                                   : uneven_pool(source, first, wanted, takes_max);
         return first == 1 ? movedim(result, -1, 1) : result;
       },

@@ -100,10 +100,12 @@ Tensor logaddexp(const Tensor& a, const Tensor& b) {
   const Shape shape = broadcast_shapes("logaddexp", a.shape(), b.shape());
   const DType dtype = result_type(a, b);
   return Pointwise{"logaddexp",
-      [](const Tensors& in, const Constants&) { return maximum(in[0], in[1]) + softplus_excess(gap(in[0], in[1])); },
-      [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
-        return upstream * sigmoid(gap(in[which], in[1 - which]));
-      }}({a.to(dtype).expand(shape), b.to(dtype)});
+                   [](const Tensors& in, const Constants&) {
+                     return maximum(in[0], in[1]) + softplus_excess(gap(in[0], in[1]));
+                   },
+                   [](const Tensor& upstream, const Tensors& in, size_t which, const Constants&) {
+                     return upstream * sigmoid(gap(in[which], in[1 - which]));
+                   }}({a.to(dtype).expand(shape), b.to(dtype)});
 }
 
 Tensor norm(const Tensor& x, double p, const IntList& dims, bool keepdim) {
@@ -154,7 +156,8 @@ Tensor nan_to_num(const Tensor& x, double nan, std::optional<double> posinf,
         constexpr double kInfinity = std::numeric_limits<double>::infinity();
         const Tensor finite = high == largest_finite(values.dtype()) && low == -high
                                   ? clamp(values.detach(), low, high)
-                                  : where(values == kInfinity, high, where(values == -kInfinity, low, values.detach()));
+                                  : where(values == kInfinity, high,
+                                          where(values == -kInfinity, low, values.detach()));
         const Tensor result = where(isnan(values), for_nan, finite);
         return values.requires_grad() ? where(isfinite(values), values, result) : result;
       },

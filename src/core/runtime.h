@@ -10,6 +10,20 @@ inline constexpr int kMaxThreads = 1024;
 uint64_t kernel_epoch();
 void invalidate_kernels();
 
+/// While it lives, the kernels that this thread prepares are for one thread.
+class SingleThreaded {
+ public:
+  SingleThreaded() { ++depth_; }
+  ~SingleThreaded() { --depth_; }
+  SingleThreaded(const SingleThreaded&) = delete;
+  SingleThreaded& operator=(const SingleThreaded&) = delete;
+
+  static bool is_active() { return depth_ > 0; }
+
+ private:
+  static inline constinit thread_local int depth_ = 0;
+};
+
 /// Runs the hooks of `set_long_work_hooks` around a scope whose work is long enough.
 class LongWorkScope {
  public:

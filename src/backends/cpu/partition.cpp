@@ -1,13 +1,19 @@
 #include "backends/cpu/partition.h"
 
+#include "core/runtime.h"
 #include "tensel/runtime.h"
 
 namespace tensel::cpu {
+namespace {
+
+int available_threads() { return SingleThreaded::is_active() ? 1 : get_num_threads(); }
+
+}  // namespace
 
 int threads_for(double nanoseconds) {
   // Handing over costs little; it is the operands' move between caches that a share must repay.
   constexpr double kShortestShare = 4000;
-  return static_cast<int>(std::clamp<double>(nanoseconds / kShortestShare, 1, get_num_threads()));
+  return static_cast<int>(std::clamp<double>(nanoseconds / kShortestShare, 1, available_threads()));
 }
 
 int threads_for(double nanoseconds, double moved_bytes) {
@@ -15,7 +21,7 @@ int threads_for(double nanoseconds, double moved_bytes) {
   constexpr double kNanosecondsPerByte = 0.05;
   const double shares = nanoseconds / (kHandOver + moved_bytes * kNanosecondsPerByte);
   return std::max(threads_for(nanoseconds),
-                  static_cast<int>(std::min<double>(shares, get_num_threads())));
+                  static_cast<int>(std::min<double>(shares, available_threads())));
 }
 
 Partition::Partition(int64_t items, double nanoseconds_per_item, int64_t grain) : items_(items) {
