@@ -129,21 +129,34 @@ struct Keyed {
   auto operator<=>(const Keyed&) const = default;
 };
 
-/// A stable radix sort by bytes that skips those in which no keys differ. Returns whichever of the
-/// two arrays holds the result.
-Keyed* radix_sort(Keyed* items, Keyed* spare, int64_t length) {
+/// Stable. It sorts by as many of the highest bits that differ as should tell the items apart, a
+/// byte at a time, and then by the lower bits wherever they did not.
+void radix_sort(Keyed* const items, Keyed* const spare, int64_t length) {
+  constexpr int64_t kFewItems = 40;
+  if (length < kFewItems) return std::sort(items, items + length);
   uint64_t differing = 0;
   for (int64_t i = 0; i < length; ++i) differing |= items[i].key ^ items[0].key;
-  for (int shift = std::countr_zero(differing); shift < 64; shift += 8) {
+  // The exponent of a float tells little apart.
+  const int wanted = round_up(static_cast<int>(std::bit_width<uint64_t>(length)) + 8, 8);
+  const int lowest =
+      std::max(std::countr_zero(differing), static_cast<int>(std::bit_width(differing)) - wanted);
+  Keyed* from = items;
+  Keyed* to = spare;
+  for (int shift = lowest; shift < 64; shift += 8) {
     if ((differing >> shift & 0xFF) == 0) continue;
     std::array<int64_t, 256> starts{};
-    for (int64_t i = 0; i < length; ++i) ++starts[items[i].key >> shift & 0xFF];
+    for (int64_t i = 0; i < length; ++i) ++starts[from[i].key >> shift & 0xFF];
     int64_t total = 0;
     for (int64_t& start : starts) total += std::exchange(start, total);
-    for (int64_t i = 0; i < length; ++i) spare[starts[items[i].key >> shift & 0xFF]++] = items[i];
-    std::swap(items, spare);
+    for (int64_t i = 0; i < length; ++i) to[starts[from[i].key >> shift & 0xFF]++] = from[i];
+    std::swap(from, to);
   }
-  return items;
+  if (from != items) std::copy_n(from, length, items);
+  if (lowest == std::countr_zero(differing)) return;
+  for (int64_t first = 0, end = 1; first < length; first = end++) {
+    while (end < length && (items[end].key ^ items[first].key) >> lowest == 0) ++end;
+    if (end - first > 1) radix_sort(items + first, spare, end - first);
+  }
 }
 
 /// Collects elements among which are the first `count` in order, and returns how many. Once it has
@@ -167,13 +180,6 @@ int64_t collect_first(const T* x, int64_t step, int64_t length, int64_t count, b
     }
   }
   return taken;
-}
-
-/// `items` has room for twice `length`. The radix sort needs them in the order of their indices.
-const Keyed* sort_items(Keyed* items, int64_t length, bool is_in_order) {
-  if (is_in_order && length >= 64) return radix_sort(items, items + length, length);
-  std::sort(items, items + length);
-  return items;
 }
 
 }  // namespace
@@ -215,9 +221,10 @@ KernelPointer prepare(const prim::ArgSort& primitive, const KernelRequest& reque
         auto* items = reinterpret_cast<Keyed*>(launch.scratch + thread * scratch_step);
         const T* x = launch.input<T>(0) + line.offsets[0];
         const int64_t taken = collect_first(x, lines.along(0), length, count, descending, items);
-        const Keyed* sorted = sort_items(items, taken, taken == length);
+        // The radix sort needs them in the order of their indices.
+        taken == length ? radix_sort(items, items + length, length) : std::sort(items, items + taken);
         for (int64_t i = 0; i < count; ++i)
-          launch.output<int64_t>(0)[line.offsets[1] + i * lines.along(1)] = sorted[i].index;
+          launch.output<int64_t>(0)[line.offsets[1] + i * lines.along(1)] = items[i].index;
       });
     };
     return make_kernel(run, scratch_step * lines.threads());
