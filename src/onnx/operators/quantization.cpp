@@ -40,7 +40,9 @@ DType dtype_or(const Context& context, std::string_view attribute, DType fallbac
 
 /// `zero` may be undefined.
 Tensor quantized(const Tensor& steps, const Tensor& zero, DType dtype) {
-  const Tensor whole = round(widened(steps.detach()));
+  Tensor whole = round(widened(steps.detach()));
+  // Float32 is faster, and holds exactly all that does not saturate.
+  if (element_size(dtype) <= 2) whole = whole.to(float32);
   return saturated(zero.defined() ? whole + zero.to(whole.dtype()) : whole, dtype);
 }
 

@@ -213,10 +213,27 @@ Loop find_float_loop(Op op) {
   }
 }
 
+using Indices = Vec<int64_t>;
+
+/// A count that is negative or past the last bit shifts everything out.
+auto is_in_word(Indices count) {
+  return hn::Eq(hn::AndNot(splat<int64_t>(63), count), splat<int64_t>(0));
+}
+Indices shift_left(Indices x, Indices count) {
+  const Tag<uint64_t> bits;
+  const auto moved = hn::BitCast(bits, x) << hn::BitCast(bits, count & splat<int64_t>(63));
+  return hn::IfThenElseZero(is_in_word(count), hn::BitCast(Tag<int64_t>(), moved));
+}
+Indices shift_right(Indices x, Indices count) {
+  return x >> hn::IfThenElse(is_in_word(count), count, splat<int64_t>(63));
+}
+
 /// What the baseline has no instruction for, and indices are put through.
 Loop find_index_loop(Op op) {
   using T = int64_t;
   if (is_comparison(op)) return find_comparison<T>(op);
+  if (op == Op::ShiftLeft) return vector_loop<T, 2, shift_left>;
+  if (op == Op::ShiftRight) return vector_loop<T, 2, shift_right>;
   if (op == Op::Min) return vector_loop<T, 2, smaller<Vec<T>>>;
   return op == Op::Max ? vector_loop<T, 2, larger<Vec<T>>> : nullptr;
 }
@@ -287,6 +304,7 @@ Loop find_common_cast(DType input, DType result) {
   if (input == result) {
     return with_element_size(element_size(input), []<class T>(T) { return kCastLoop<T, T>; });
   }
+  if (input == int32 && result == float64) return kCastLoop<double, int32_t>;
   if (input != float32 && result != float32) return nullptr;
   switch (input == float32 ? result : input) {
     case DType::Bool: return find_float_cast<Bool>(input);
