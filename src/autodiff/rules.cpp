@@ -254,7 +254,7 @@ struct Rules {
 
   void operator()(const prim::Softmax& p) const {
     const Tensor y = step.output();
-    give(call(prim::SoftmaxGrad{p.axis, p.is_log}, {with_strides_of(y, g()), y}));
+    give(call(prim::SoftmaxGrad{p.axis, p.is_log}, {with_strides_of(layout_of(y), g()), y}));
   }
 
   void operator()(const prim::CrossEntropy& p) const {
@@ -272,6 +272,17 @@ struct Rules {
     if (count > 2) step.give(2, [&] { return sum_to_size(g(), input_shape(2)); });
   }
 
+  void operator()(const prim::Blend& p) const {
+    if (step.needs[2]) return differentiate_decomposition();
+    give(call(prim::BlendGrad{p.axis, input_shape()[p.axis]},
+              {with_strides_of(step.input_layout(0), g()), step.input(1), step.input(2)}));
+  }
+
+  void operator()(const prim::BlendGrad& p) const {
+    if (step.needs[2]) return differentiate_decomposition();
+    give(blend(g(), p.axis, step.input(1), step.input(2)));
+  }
+
   void operator()(const prim::Attention& p) const {
     if (p.settings.has_mask && step.needs[3]) return differentiate_decomposition();
     std::vector<Tensor> operands = inputs();
@@ -286,10 +297,8 @@ struct Rules {
   static Tensor with_adjacent_rows(const Tensor& x) {
     return x.stride(-1) == 1 ? x : x.contiguous();
   }
-  static Tensor with_strides_of(const Tensor& model, const Tensor& x) {
-    return same_placement(layout_of(model), layout_of(x))
-               ? x
-               : call(prim::Relayout{memory_order(layout_of(model))}, x);
+  static Tensor with_strides_of(const Layout& model, const Tensor& x) {
+    return dense_in_order(x, memory_order(model));
   }
 };
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "composed/common.h"
+#include "ops/movement.h"
 
 namespace tensel {
 
@@ -58,8 +59,8 @@ Axis make_axis(const Tensor& x, int64_t dim, const InterpolateOptions& options) 
   return {dim, input_size, static_cast<int64_t>(to), ratio};
 }
 
-Tensor take(const Tensor& x, const Axis& axis, const Tensor& places) {
-  return index_select(x, axis.dim, clamp(places.to(int64), 0, axis.input_size - 1));
+Tensor inside(const Tensor& places, const Axis& axis) {
+  return clamp(places.to(int64), 0, axis.input_size - 1);
 }
 
 Tensor resize_nearest(const Tensor& x, const Axis& axis, bool exact) {
@@ -71,7 +72,7 @@ Tensor resize_nearest(const Tensor& x, const Axis& axis, bool exact) {
   // one. That dtype cannot tell the places of a longer axis apart.
   const DType dtype = std::max(axis.input_size, axis.output_size) <= (1 << 22) ? float32 : float64;
   const Tensor outputs = arange(axis.output_size, {dtype, x.device()});
-  return take(x, axis, (exact ? outputs + 0.5 : outputs) * axis.ratio);
+  return index_select(x, axis.dim, inside((exact ? outputs + 0.5 : outputs) * axis.ratio, axis));
 }
 
 /// Keys' cubic kernel with a = -0.75, at distances in [0, 1] and in [1, 2].
@@ -88,15 +89,8 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, bool cubic, bool align_c
   const Tensors weights =
       cubic ? Tensors{cubic_far(t + 1), cubic_near(t), cubic_near(1 - t), cubic_far(2 - t)}
             : Tensors{1 - t, t};
-  Tensors taps;
-  Tensors shares;
-  for (const Tensor& weight : weights) {
-    taps.push_back(take(x, axis, below + (std::ssize(taps) - (cubic ? 1 : 0))));
-    shares.push_back(along(weight.to(x.dtype()), axis.dim, x.dim()));
-  }
-  Tensor result = taps[0] * shares[0];
-  for (size_t i = 1; i < taps.size(); ++i) result = addcmul(result, taps[i], shares[i]);
-  return result;
+  const Tensor taps = below + arange(cubic ? -1 : 0, cubic ? 3 : 2, 1, options_of(below)).unsqueeze(1);
+  return blend(x, axis.dim, inside(taps, axis), stack(weights));
 }
 
 Tensor resize(const Tensor& x, const InterpolateOptions& options) {
@@ -105,13 +99,12 @@ Tensor resize(const Tensor& x, const InterpolateOptions& options) {
   const bool cubic = options.mode == InterpolateMode::Bicubic;
   std::vector<Axis> axes;
   Shape shape = x.shape();
-  // The last dimension first: it is the slowest to look up in, and is smallest before the others
-  // have grown.
   for (int64_t dim = x.dim() - 1; dim >= 2; --dim) {
     axes.push_back(make_axis(x, dim, options));
     shape[dim] = axes.back().output_size;
   }
   checked_numel("interpolate", shape);
+  std::ranges::sort(axes, {}, [](const Axis& axis) { return resizing_rank(axis.dim, axis.output_size < axis.input_size); });
 
   // Look-ups give row-major results, so a channels-last input is resized in its own order.
   const bool channels_last = x.size(1) > 1 && x.stride(1) == 1;

@@ -4,6 +4,7 @@
 #include "composed/planned.h"
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/movement.h"
 #include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/convolution.h"
@@ -122,7 +123,9 @@ struct UnevenWindows {
     for (int64_t i = 0; i < size; ++i) {
       for (int64_t position = start(i); position < start(i) + shape[1]; ++position) {
         positions.push_back(std::min(position, end(i) - 1));
-        is_inside.push_back(position < end(i));
+        // The last position's weight is shared among its copies: 0 times an infinity would be NaN.
+        const int64_t copies = position < end(i) - 1 ? 1 : start(i) + shape[1] - end(i) + 1;
+        weights.push_back(1 / static_cast<double>(copies));
       }
     }
   }
@@ -134,24 +137,25 @@ struct UnevenWindows {
 
   Shape shape;
   std::vector<int64_t> positions;
-  std::vector<bool> is_inside;
+  std::vector<double> weights;
 };
 
 /// Over the axes from `first` on. The outermost comes first, since it is looked up a row at a time.
 Tensor uneven_pool(Tensor image, int64_t first, const Shape& sizes, bool is_max) {
+  Tensor counts = ones({}, options_of(image));
   for (int64_t axis = first; axis < first + std::ssize(sizes); ++axis) {
     const UnevenWindows windows(image.size(axis), sizes[axis - first]);
-    const Tensor elements = windows.of(image, axis);
     if (is_max) {
-      image = amax(elements, axis + 1);
+      image = amax(windows.of(image, axis), axis + 1);
       continue;
     }
-    const Tensor mask =
-        along_axis(windows.is_inside, windows.shape, image.dim() - axis - 1, image.device());
-    image =
-        (sum(where(mask, elements, 0.0), axis + 1, true) / sum(mask, 1, true)).squeeze(axis + 1);
+    const Tensor weights = tensor(windows.weights, windows.shape, options_of(image));
+    Shape each = Dims::filled(image.dim() - axis, 1);
+    each[0] = windows.shape[0];
+    counts = counts * sum(weights, 1).reshape(each);
+    image = blend(image, axis, tensor(windows.positions, windows.shape, image.device()).t(), weights.t());
   }
-  return image;
+  return is_max ? image : image / counts;
 }
 
 /// The maxima as one look-up, so that the gradient goes to the first of equal values alone.

@@ -11,6 +11,7 @@
 #include "tensel/ops/matmul.h"
 #include "tensel/ops/movement.h"
 #include "tensel/ops/reduction.h"
+#include "tensel/ops/views.h"
 
 namespace tensel {
 namespace {
@@ -30,6 +31,13 @@ Normalized normalize_rows(const Tensor& x, bool is_centered, double eps) {
   const Tensor centered = is_centered ? x - mean(x, -1, true) : x;
   const Tensor inverse_deviation = rsqrt(mean(centered * centered, -1, true) + eps);
   return {centered * inverse_deviation, inverse_deviation};
+}
+
+/// A table [T, J] viewed so that it broadcasts along `axis` and the next of `rank` dimensions.
+Tensor along_taps(const Tensor& table, int64_t axis, int64_t rank) {
+  Shape shape = table.shape();
+  shape.append(Dims::filled(rank - axis - 2, 1));
+  return table.reshape(shape);
 }
 
 struct AttentionWeights {
@@ -86,6 +94,21 @@ struct Decompositions {
     const Tensor& y = in[1];
     return {p.is_log ? gradient - exp(y) * sum(gradient, p.axis, true)
                      : y * (gradient - sum(gradient * y, p.axis, true))};
+  }
+
+  Tensors operator()(const prim::Blend& p) const {
+    const Tensor taps =
+        unflatten(index_select(in[0], p.axis, in[1].flatten()), p.axis, in[1].shape());
+    return {sum(taps * along_taps(in[2], p.axis, taps.dim()), p.axis)};
+  }
+
+  Tensors operator()(const prim::BlendGrad& p) const {
+    const Tensor terms = in[0].unsqueeze(p.axis) * along_taps(in[2], p.axis, in[0].dim() + 1);
+    const Tensor places = along_taps(in[1], p.axis, terms.dim()).expand(terms.shape());
+    Shape shape = in[0].shape();
+    shape[p.axis] = p.size;
+    return {scatter_add(zeros(shape, options_of(terms)), p.axis, places.flatten(p.axis, p.axis + 1),
+                        terms.flatten(p.axis, p.axis + 1))};
   }
 
   Tensors operator()(const prim::CrossEntropy& p) const {

@@ -166,6 +166,15 @@ Tensor index_select_wrapping(const Tensor& x, int64_t dim, const Tensor& index) 
   return gather_slices(x, dim, index, true);
 }
 
+Tensor dense_in_order(const Tensor& x, const Dims& order) {
+  return is_contiguous(permuted(layout_of(x), order)) ? x : call(prim::Relayout{order}, x);
+}
+
+Tensor blend(const Tensor& x, int64_t axis, const Tensor& places, const Tensor& weights) {
+  return call(prim::Blend{axis}, {dense_in_order(x, memory_order(layout_of(x))), places.contiguous(),
+                                  weights.to(x.dtype()).contiguous()});
+}
+
 Tensor wrapped_indices(const Tensor& indices, int64_t size) {
   const Tensor wide = indices.to(int64);
   return where((wide < 0) & (wide >= -size), wide + size, wide);

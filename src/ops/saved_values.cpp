@@ -17,6 +17,7 @@ struct Table {
     if constexpr (OneOf<P, prim::MatMul, prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad>)
       return product();
     if constexpr (OneOf<P, prim::Gather, prim::Scatter>) return {2, 0};
+    if constexpr (OneOf<P, prim::Blend, prim::BlendGrad>) return {edges[2] ? 7U : 6U, 0};
     return {ViewPrimitive<P> || AssembledPrimitive<P> ? 0 : kAll, 0};
   }
   SavedValues operator()(const prim::Reduce& p) const {

@@ -2,7 +2,7 @@
 
 #include "core/check.h"
 #include "core/element.h"
-#include "ops/apply.h"
+#include "ops/movement.h"
 #include "ops/promotion.h"
 
 namespace tensel {
@@ -40,9 +40,7 @@ Tensor like_input(const Tensor& result, const Tensor& x) {
 Shape spatial_shape(const Tensor& image) { return image.shape().slice(2, image.shape().size()); }
 
 Tensor channels_last(const Tensor& image) {
-  const Dims order = channels_last_order(image.shape().size());
-  return is_contiguous(permuted(layout_of(image), order)) ? image
-                                                          : call(prim::Relayout{order}, image);
+  return dense_in_order(image, channels_last_order(image.shape().size()));
 }
 
 void fit_output(std::string_view operation, prim::Window& window, const Dims& after,

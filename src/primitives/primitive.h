@@ -291,6 +291,23 @@ struct NormalizeGrad {
   auto attributes() const { return std::tie(is_centered, eps); }
 };
 
+/// (dense x, int64 places [T, J], weights [T, J]), the last two contiguous. Along the axis, element
+/// j of the result is the sum over t of weights[t][j] times x[places[t][j]]. T is not 0, and no kernel
+/// checks the places.
+struct Blend {
+  static constexpr std::string_view kName = "blend";
+  int64_t axis;
+  auto attributes() const { return std::tie(axis); }
+};
+
+/// (dense gradient, places, weights) to the gradient of an x that has `size` along the axis.
+struct BlendGrad {
+  static constexpr std::string_view kName = "blend_grad";
+  int64_t axis;
+  int64_t size;
+  auto attributes() const { return std::tie(axis, size); }
+};
+
 struct AttentionSettings {
   double scale;
   bool is_causal;
@@ -336,7 +353,7 @@ using Primitive = std::variant<
     prim::Reduce, prim::ArgReduce, prim::Cumulative, prim::ArgSort, prim::Gather, prim::Scatter,
     prim::Iota, prim::Random, prim::MatMul, prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad,
     prim::MaxPool, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
-    prim::Normalize, prim::NormalizeGrad, prim::Attention, prim::AttentionGrad, prim::Fused>;
+    prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention, prim::AttentionGrad, prim::Fused>;
 
 /// A program over operands of one shape, alone or joined to an anchor.
 ///
@@ -361,7 +378,7 @@ concept AssembledPrimitive = OneOf<P, prim::Relayout, prim::Concat, prim::Pad>;
 template <class P>
 concept CompositePrimitive =
     OneOf<P, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
-          prim::Normalize, prim::NormalizeGrad, prim::Attention, prim::AttentionGrad>;
+          prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention, prim::AttentionGrad>;
 
 /// True for the products, which have two operands and can run a program on each finished tile.
 bool takes_epilogue(const Primitive& primitive);

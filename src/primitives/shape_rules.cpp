@@ -119,6 +119,12 @@ struct Rules {
   Outputs operator()(const prim::NormalizeGrad& /*p*/) const {
     return {rows_like(in[1]), rows_like(in[1])};
   }
+  Outputs operator()(const prim::Blend& p) const {
+    return {resized(in[0], in[0].dtype, p.axis, in[1].shape[1])};
+  }
+  Outputs operator()(const prim::BlendGrad& p) const {
+    return {resized(in[0], in[0].dtype, p.axis, p.size)};
+  }
   Outputs operator()(const prim::Attention& /*p*/) const {
     Shape statistics = in[0].shape;
     statistics.back() = 2;

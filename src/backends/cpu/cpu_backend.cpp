@@ -49,7 +49,8 @@ class CpuBackend final : public Backend {
     if (const auto* gradient = std::get_if<prim::SoftmaxGrad>(&primitive))
       return is_adjacent_along(gradient->axis, inputs);
     if (std::holds_alternative<prim::Attention>(primitive) ||
-        std::holds_alternative<prim::AttentionGrad>(primitive)) {
+        std::holds_alternative<prim::AttentionGrad>(primitive) ||
+        std::holds_alternative<prim::BlendGrad>(primitive)) {
       return std::ranges::none_of(inputs, [](const Layout& input) { return input.numel() == 0; });
     }
     if (const auto* fused = std::get_if<prim::Fused>(&primitive)) {

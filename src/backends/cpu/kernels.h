@@ -32,6 +32,8 @@ KernelPointer prepare(const prim::CrossEntropy& primitive, const KernelRequest& 
 KernelPointer prepare(const prim::CrossEntropyGrad& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Normalize& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::NormalizeGrad& primitive, const KernelRequest& request);
+KernelPointer prepare(const prim::Blend& primitive, const KernelRequest& request);
+KernelPointer prepare(const prim::BlendGrad& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Attention& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::AttentionGrad& primitive, const KernelRequest& request);
 

@@ -7,6 +7,7 @@
 #include "onnx/operators/arguments.h"
 #include "onnx/operators/quantization.h"
 #include "onnx/operators/sampling.h"
+#include "ops/movement.h"
 #include "ops/tensor_impl.h"
 
 namespace tensel::onnx {
@@ -117,49 +118,14 @@ Tensor source_places(const Axis& axis, Mapping mapping, const TensorOptions& opt
   return unscaled(outputs + 0.5) - 0.5;
 }
 
-Tensor take(const Tensor& x, const Axis& axis, const Tensor& places) {
-  return index_select(x, axis.dim, clamped_indices(places, 0, axis.input_size - 1));
-}
-
 Tensor resize_nearest(const Tensor& x, const Axis& axis, const Tensor& places, Rounding rounding) {
   if (rounding == Rounding::TowardTheSmallerImage)
     rounding = axis.scale() < 1 ? Rounding::Ceil : Rounding::Floor;
-  return take(x, axis,
-              rounding == Rounding::HalfDown ? ceil(places - 0.5)
+  const Tensor pixels = rounding == Rounding::HalfDown ? ceil(places - 0.5)
               : rounding == Rounding::HalfUp ? floor(places + 0.5)
               : rounding == Rounding::Floor  ? floor(places)
-                                             : ceil(places));
-}
-
-/// The sum of `tap(i)` times `weight(i)` for each of `count` taps.
-Tensor blend(int64_t count, FunctionRef<Tensor(int64_t)> tap, FunctionRef<Tensor(int64_t)> weight) {
-  Tensor result = tap(0) * weight(0);
-  for (int64_t i = 1; i < count; ++i) result = addcmul(result, tap(i), weight(i));
-  return result;
-}
-
-/// True if the taps and weights repeat after a few outputs, with the input moved by one pixel.
-bool is_periodic(const Axis& axis, const Method& method) {
-  constexpr double kLongestPeriod = 8;
-  const double scale = axis.scale();
-  return scale == std::floor(scale) && scale <= kLongestPeriod && !method.excludes_outside &&
-         (method.mapping <= Mapping::PytorchHalfPixel || method.mapping == Mapping::Asymmetric);
-}
-
-/// Each phase of the period blends shifted views of the input, so no tap needs a look-up.
-Tensor resize_periodic(const Tensor& x, const Axis& axis, const Tensor& weights, bool is_centered) {
-  const auto period = static_cast<int64_t>(axis.scale());
-  const int64_t radius = weights.size(0) / 2;
-  const Tensor padded =
-      take(x, axis, arange(-radius, axis.input_size + radius, 1, {float64, x.device()}));
-  Tensors phases;
-  for (int64_t phase = 0; phase < period; ++phase) {
-    const int64_t first = is_centered && 2 * phase + 1 < period ? 0 : 1;
-    phases.push_back(blend(
-        2 * radius, [&](int64_t i) { return padded.narrow(axis.dim, first + i, axis.input_size); },
-        [&](int64_t i) { return weights[i][phase]; }));
-  }
-  return stack(phases, axis.dim + 1).flatten(axis.dim, axis.dim + 1);
+                                             : ceil(places);
+  return index_select(x, axis.dim, clamped_indices(pixels, 0, axis.input_size - 1));
 }
 
 Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
@@ -179,20 +145,7 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, const Tensor& places,
     const Tensor total = sum(weights, 0);
     weights = weights / where(total == 0, 1, total);
   }
-  weights = weights.to(x.dtype());
-
-  if (is_periodic(axis, method))
-    return resize_periodic(x, axis, weights, method.mapping != Mapping::Asymmetric);
-  constexpr int64_t kMostSeparateTaps = 16;
-  if (2 * radius > kMostSeparateTaps) {
-    Shape shape = pixels.shape();
-    const Tensor taps = unflatten(take(x, axis, pixels.flatten()), axis.dim, shape);
-    shape.append(Dims::filled(x.dim() - axis.dim - 1, 1));
-    return sum(taps * weights.reshape(shape), axis.dim);
-  }
-  return blend(
-      2 * radius, [&](int64_t i) { return take(x, axis, pixels[i]); },
-      [&](int64_t i) { return along(weights[i], axis.dim, x.dim()); });
+  return blend(x, axis.dim, clamped_indices(pixels, 0, axis.input_size - 1), weights);
 }
 
 /// For an `x` whose dimensions are in their order in memory.
@@ -206,9 +159,8 @@ Tensor resize_each_axis(const Tensor& x, std::vector<Axis> axes, const Method& m
   const bool rounds = !is_nearest && !is_floating_point(x.dtype());
   Tensor y = is_nearest ? x : rounds ? x.to(float64) : widened(x);
 
-  // The last dimension is the slowest to look up in, so it is resized while the image is small.
   std::ranges::sort(axes, {}, [](const Axis& axis) {
-    return axis.output_size < axis.input_size ? axis.dim - int64_t{kMaxRank} * 2 : -axis.dim;
+    return resizing_rank(axis.dim, axis.output_size < axis.input_size);
   });
   Tensor is_outside;
   for (const Axis& axis : axes) {

@@ -2,6 +2,7 @@
 
 #include "composed/common.h"
 #include "onnx/operators/steps.h"
+#include "ops/movement.h"
 #include "ops/window.h"
 #include "tensel/cancel.h"
 
@@ -49,6 +50,18 @@ Pixels::Pixels(const Tensor& images, Outside outside)
   rows_ = rows_.flatten(0, -2);
 }
 
+Tensor Pixels::blended(const Taps& corners) const {
+  Shape shape = corners[0].place.shape();
+  std::vector<Tensor> places;
+  std::vector<Tensor> weights;
+  for (const Tap& corner : corners) {
+    places.push_back(corner.place);
+    weights.push_back(corner.weight.to(rows_.dtype()).expand(shape));
+  }
+  shape.push_back(rows_.size(1));
+  return blend(rows_, 0, stack(places).flatten(1), stack(weights).flatten(1)).reshape(shape);
+}
+
 Tensor Pixels::sample(const Tensor& image, const std::vector<Taps>& axes, Join join) const {
   // Here a tap's place is a row, of the axes so far.
   int64_t count = 1;
@@ -68,12 +81,13 @@ Tensor Pixels::sample(const Tensor& image, const std::vector<Taps>& axes, Join j
     }
     corners = std::move(extended);
   }
+  if (join == Join::Sum && corners[0].weight.defined()) return blended(corners);
   Tensor result;
   for (const Tap& corner : corners) {
     throw_if_cancelled();
     Tensor term = embedding(corner.place, rows_);
     if (corner.weight.defined()) term = term * corner.weight.unsqueeze(-1).to(term.dtype());
-    result = !result.defined() ? term : join == Join::Sum ? result + term : maximum(result, term);
+    result = result.defined() ? maximum(result, term) : term;
   }
   return result;
 }

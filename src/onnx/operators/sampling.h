@@ -42,6 +42,9 @@ class Pixels {
   Tensor sample(const Tensor& image, const std::vector<Taps>& axes, Join join = Join::Sum) const;
 
  private:
+  /// The weighted sum of the rows that are the corners' places.
+  Tensor blended(const Taps& corners) const;
+
   /// [pixels, C], with `margin_` zeros around each image.
   Tensor rows_;
   Shape sizes_;
