@@ -25,6 +25,14 @@ Tensor zeros_of(const Shape& shape, const Tensor& like) {
   return literal(0, like.dtype(), backend_of(like), shape);
 }
 
+/// `x` with size 1 in each dimension along which it is broadcast, other than `kept`.
+Tensor without_repeats(Tensor x, int64_t kept = -1) {
+  for (int64_t axis = 0; axis < x.dim(); ++axis) {
+    if (x.stride(axis) == 0 && axis != kept) x = x.slice(axis, 0, 1);
+  }
+  return x;
+}
+
 Tensor reversed(const Tensor& x, int64_t axis) { return x.slice(axis, {}, {}, -1); }
 
 Tensor suffix_sums(const Tensor& x, int64_t axis) {
@@ -193,10 +201,7 @@ struct Rules {
     Tensor index = step.input(1);
     if (p.wraps) {
       // An index is mostly one broadcast row, which is all that needs wrapping.
-      Tensor distinct = index;
-      for (int64_t axis = 0; axis < index.dim(); ++axis) {
-        if (index.stride(axis) == 0) distinct = distinct.slice(axis, 0, 1);
-      }
+      const Tensor distinct = without_repeats(index);
       index = broadcast_to(wrapped_indices(distinct, input_shape()[p.axis]), index.shape());
     }
     give(scatter_add(zeros_of(input_shape(), g()), p.axis, index, g()));
@@ -211,10 +216,13 @@ struct Rules {
       // Of the sources that name one place, only the last reaches the result.
       Shape along_axis = Dims::filled(index.shape().size(), 1);
       along_axis[p.axis] = index.size(p.axis);
+      const Tensor lines = without_repeats(index, p.axis);
       const Tensor position =
-          arange(index.size(p.axis), index.device()).reshape(along_axis).expand(index.shape());
-      const Tensor winner = scatter(zeros_of(input_shape(), position), p.axis, index, position);
-      return where(gather(winner, p.axis, index) == position, gathered, 0.0);
+          arange(index.size(p.axis), index.device()).reshape(along_axis).expand(lines.shape());
+      Shape places = lines.shape();
+      places[p.axis] = input_shape()[p.axis];
+      const Tensor winner = scatter(zeros_of(places, position), p.axis, lines, position);
+      return where(gather(winner, p.axis, lines) == position, gathered, 0.0);
     });
   }
 

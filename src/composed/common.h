@@ -31,8 +31,8 @@ Shape padded_to_rank(const Shape& shape, size_t rank);
 /// A vector viewed so that it broadcasts along `dim` of a tensor of `rank` dimensions.
 Tensor along(const Tensor& vector, int64_t dim, int64_t rank);
 
-/// Orders the axes of a resizing. The last is the slowest to look up in, so its turn comes while the
-/// image is smallest.
+/// Orders the axes of a resizing. The last is the slowest to look up in, so its turn comes while
+/// the image is smallest.
 constexpr int64_t resizing_rank(int64_t dim, bool shrinks) {
   return shrinks ? dim - 2 * int64_t{kMaxRank} : -dim;
 }

@@ -89,7 +89,8 @@ Tensor resize_smooth(const Tensor& x, const Axis& axis, bool cubic, bool align_c
   const Tensors weights =
       cubic ? Tensors{cubic_far(t + 1), cubic_near(t), cubic_near(1 - t), cubic_far(2 - t)}
             : Tensors{1 - t, t};
-  const Tensor taps = below + arange(cubic ? -1 : 0, cubic ? 3 : 2, 1, options_of(below)).unsqueeze(1);
+  const Tensor taps =
+      below + arange(cubic ? -1 : 0, cubic ? 3 : 2, 1, options_of(below)).unsqueeze(1);
   return blend(x, axis.dim, inside(taps, axis), stack(weights));
 }
 
@@ -104,7 +105,9 @@ Tensor resize(const Tensor& x, const InterpolateOptions& options) {
     shape[dim] = axes.back().output_size;
   }
   checked_numel("interpolate", shape);
-  std::ranges::sort(axes, {}, [](const Axis& axis) { return resizing_rank(axis.dim, axis.output_size < axis.input_size); });
+  std::ranges::sort(axes, {}, [](const Axis& axis) {
+    return resizing_rank(axis.dim, axis.output_size < axis.input_size);
+  });
 
   // Look-ups give row-major results, so a channels-last input is resized in its own order.
   const bool channels_last = x.size(1) > 1 && x.stride(1) == 1;

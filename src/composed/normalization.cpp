@@ -1,4 +1,5 @@
 #include "composed/common.h"
+#include "ops/tape.h"
 
 namespace tensel {
 
@@ -116,6 +117,18 @@ Standardized standardize_over(const char* operation, const Tensor& x, const Popu
   return {outputs[0], moments};
 }
 
+/// The same where each population is a run of `length` adjacent elements, which has a kernel.
+Tensor standardize_rows(const Tensor& input, int64_t length, const Affine& affine, double eps) {
+  return planned(
+      [](const Tensor& x, int64_t size, const Tensor& weight, const Tensor& bias, double epsilon) {
+        const Tensor y =
+            layer_norm(widened(x).reshape({-1, size}), size, {}, {}, epsilon).reshape(x.shape());
+        if (weight.defined() && bias.defined()) return addcmul(bias, y, weight).to(x.dtype());
+        return (weight.defined() ? y * weight : bias.defined() ? y + bias : y).to(x.dtype());
+      },
+      input, length, affine.weight, affine.bias, eps);
+}
+
 void check_input(std::string_view operation, const Tensor& x, int64_t least_rank, double eps) {
   require_floating(operation, x);
   require<ShapeError>(x.dim() >= least_rank, "{}: needs rank {} or more, got shape {}", operation,
@@ -200,8 +213,14 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, con
                       x.shape());
   const Population population(x, false, x.size(1) / num_groups);
   const Affine affine = channel_affine("group_norm", x, weight, bias);
-  return announced(standardize_over("group_norm", x, population, affine, eps).result, "group_norm",
-                   x, weight, bias, num_groups, eps);
+  // The kernel gives each thread whole rows, and would leave more to save for a gradient.
+  const bool suits_rows = x.is_contiguous() && x.numel() > 0 && x.size(0) * num_groups >= 8 &&
+                          current_observer() == nullptr &&
+                          !needs_record(std::array{x, weight, bias});
+  const Tensor result = suits_rows
+                            ? standardize_rows(x, population.count, affine, eps)
+                            : standardize_over("group_norm", x, population, affine, eps).result;
+  return announced(result, "group_norm", x, weight, bias, num_groups, eps);
 }
 
 Tensor normalize(const Tensor& x, double p, const IntList& dims, double eps) {

@@ -2,9 +2,9 @@
 #include <limits>
 
 #include "composed/planned.h"
+#include "composed/uneven_windows.h"
 #include "core/check.h"
 #include "ops/apply.h"
-#include "ops/movement.h"
 #include "ops/observer.h"
 #include "ops/window.h"
 #include "tensel/ops/convolution.h"
@@ -15,6 +15,9 @@
 #include "tensel/ops/views.h"
 
 namespace tensel {
+
+using namespace composed;
+
 namespace {
 
 template <class Options>
@@ -63,12 +66,11 @@ ValuesAndIndices with_wide_indices(const ValuesAndIndices& pooled) {
   return {pooled.values, pooled.indices.to(int64)};
 }
 
-/// A constant that varies along one spatial axis of an image, or along that and the next axis.
-template <class T>
-Tensor along_axis(const std::vector<T>& values, Shape shape, size_t trailing_axes,
-                  const TensorOptions& options) {
+/// A constant that varies along one spatial axis of an image.
+Tensor along_axis(const std::vector<int64_t>& values, size_t trailing_axes, const Tensor& image) {
+  Shape shape{std::ssize(values)};
   shape.append(Dims::filled(trailing_axes, 1));
-  return tensor(values, shape, options);
+  return tensor(values, shape, options_of(image));
 }
 
 /// How many elements each window averages.
@@ -84,9 +86,36 @@ Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tenso
                    std::max(start, -margin);
     }
     if (std::ranges::count(lengths, lengths[0]) == window.output[axis]) lengths.resize(1);
-    sizes = sizes * along_axis(lengths, {std::ssize(lengths)}, rank - axis - 1, options_of(like));
+    sizes = sizes * along_axis(lengths, rank - axis - 1, like);
   }
   return sizes;
+}
+
+/// A depthwise convolution, unless that would leave its vectors empty or need a transposed image.
+Tensor pooled_sums(const Tensor& image, const prim::Window& window) {
+  const int64_t channels = image.size(1);
+  double table_size = 0;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis)
+    table_size +=
+        static_cast<double>(window.output[axis]) * static_cast<double>(window.kernel[axis]);
+  // An exported table would fix the image's size.
+  const bool suits_tables =
+      16 * table_size <= static_cast<double>(image.numel()) && current_observer() == nullptr;
+  if ((channels >= 8 && image.stride(1) == 1) || !suits_tables) {
+    Shape weight{channels, 1};
+    weight.append(window.kernel);
+    return call(prim::Conv{window, channels},
+                {image, literal(1, image.dtype(), backend_of(image), weight)});
+  }
+  std::vector<UnevenWindows> axes;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    axes.emplace_back(window.output[axis], [&](int64_t i) {
+      const int64_t start = i * window.stride[axis] - window.before[axis];
+      return std::pair(std::max<int64_t>(start, 0),
+                       std::min(start + window.kernel[axis], window.input[axis]));
+    });
+  }
+  return window_sums(image, axes);
 }
 
 Tensor window_means(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
@@ -94,88 +123,22 @@ Tensor window_means(std::string_view operation, size_t rank, const Tensor& x, co
   const Tensor image = batched_image(operation, x, rank);
   require<ValueError>(options.divisor_override != 0, "{}: divisor_override must not be 0",
                       operation);
-  const prim::Conv sum{pool_window(operation, image, kernel, {1}, options), image.size(1)};
-  Shape weight{image.size(1), 1};
-  weight.append(sum.window.kernel);
-  const Tensor sums = call(sum, {image, literal(1, image.dtype(), backend_of(image), weight)});
+  const prim::Window window = pool_window(operation, image, kernel, {1}, options);
+  const Tensor sums = pooled_sums(image, window);
   if (options.divisor_override) return like_input(sums / *options.divisor_override, x);
-  const Tensor means = sums / window_sizes(sum.window, options.count_include_pad, image);
-  announce_pool(std::span(&means, 1), "avg_pool", image, sum.window, options.ceil_mode,
+  const Tensor means = sums / window_sizes(window, options.count_include_pad, image);
+  announce_pool(std::span(&means, 1), "avg_pool", image, window, options.ceil_mode,
                 options.count_include_pad);
   return like_input(means, x);
 }
 
 Tensor avg_pool(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
                 const AvgPoolOptions& options) {
-  return composed::planned(
+  return planned(
       [](std::string_view name, size_t axes, const Tensor& image, const Dims& size,
          const auto&... fields) { return window_means(name, axes, image, size, {fields...}); },
       operation, rank, x, kernel, options.stride, options.padding, options.ceil_mode,
       options.count_include_pad, options.divisor_override);
-}
-
-/// `size` windows of uneven length along one axis, each filled up with its last position.
-struct UnevenWindows {
-  UnevenWindows(int64_t length, int64_t size) : shape{size, 0} {
-    const auto start = [&](int64_t i) { return i * length / size; };
-    const auto end = [&](int64_t i) { return ceil_div((i + 1) * length, size); };
-    for (int64_t i = 0; i < size; ++i) shape[1] = std::max(shape[1], end(i) - start(i));
-    for (int64_t i = 0; i < size; ++i) {
-      for (int64_t position = start(i); position < start(i) + shape[1]; ++position) {
-        positions.push_back(std::min(position, end(i) - 1));
-        // The last position's weight is shared among its copies: 0 times an infinity would be NaN.
-        const int64_t copies = position < end(i) - 1 ? 1 : start(i) + shape[1] - end(i) + 1;
-        weights.push_back(1 / static_cast<double>(copies));
-      }
-    }
-  }
-
-  /// The image with that axis as two: the windows, and their elements.
-  Tensor of(const Tensor& image, int64_t axis) const {
-    return unflatten(index_select(image, axis, tensor(positions, image.device())), axis, shape);
-  }
-
-  Shape shape;
-  std::vector<int64_t> positions;
-  std::vector<double> weights;
-};
-
-/// Over the axes from `first` on. The outermost comes first, since it is looked up a row at a time.
-Tensor uneven_pool(Tensor image, int64_t first, const Shape& sizes, bool is_max) {
-  Tensor counts = ones({}, options_of(image));
-  for (int64_t axis = first; axis < first + std::ssize(sizes); ++axis) {
-    const UnevenWindows windows(image.size(axis), sizes[axis - first]);
-    if (is_max) {
-      image = amax(windows.of(image, axis), axis + 1);
-      continue;
-    }
-    const Tensor weights = tensor(windows.weights, windows.shape, options_of(image));
-    Shape each = Dims::filled(image.dim() - axis, 1);
-    each[0] = windows.shape[0];
-    counts = counts * sum(weights, 1).reshape(each);
-    image = blend(image, axis, tensor(windows.positions, windows.shape, image.device()).t(), weights.t());
-  }
-  return is_max ? image : image / counts;
-}
-
-/// The maxima as one look-up, so that the gradient goes to the first of equal values alone.
-Tensor uneven_maxima(const Tensor& image, int64_t first, const Shape& sizes) {
-  const int64_t last = first + std::ssize(sizes) - 1;
-  Tensor values = image.detach();
-  Tensor places;
-  int64_t pitch = 1;
-  for (int64_t axis = last; axis >= first; pitch *= image.size(axis--)) {
-    const UnevenWindows windows(image.size(axis), sizes[axis - first]);
-    const ValuesAndIndices best = max(windows.of(values, axis), axis + 1);
-    const Tensor starts =
-        along_axis(windows.positions, windows.shape, image.dim() - axis - 1, image.device())
-            .select(1, 0);
-    const Tensor chosen = best.indices + starts;
-    places = places.defined() ? addcmul(gather(places, axis, chosen), chosen, pitch) : chosen;
-    values = best.values;
-  }
-  return gather(image.flatten(first, last), first, places.flatten(first, last))
-      .reshape(places.shape());
 }
 
 Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
@@ -196,15 +159,20 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
   }
   if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
   if (is_even) return avg_pool(operation, rank, x, kernel, {});
-  const Tensor pooled = composed::planned(
+  const Tensor pooled = planned(
       [](const Tensor& input, const Shape& wanted, bool takes_max) {
-        // Look-ups give row-major results, so a channels-last image is pooled in its own order.
-        const int64_t first = input.size(1) > 1 && input.stride(1) == 1 ? 1 : 2;
-        const Tensor source = first == 1 ? movedim(input, 1, -1) : input;
-        const Tensor result = takes_max && input.requires_grad()
-                                  ? uneven_maxima(source, first, wanted)
-                                  : uneven_pool(source, first, wanted, takes_max);
-        return first == 1 ? movedim(result, -1, 1) : result;
+        std::vector<UnevenWindows> axes;
+        Tensor counts = ones({}, options_of(input));
+        for (size_t axis = 0; axis < wanted.size(); ++axis) {
+          const int64_t length = input.shape()[axis + 2];
+          const int64_t count = wanted[axis];
+          axes.emplace_back(count, [&](int64_t i) {
+            return std::pair(i * length / count, ceil_div((i + 1) * length, count));
+          });
+          if (!takes_max)
+            counts = counts * along_axis(axes.back().lengths, wanted.size() - axis - 1, input);
+        }
+        return takes_max ? window_maxima(input, axes) : window_sums(input, axes) / counts;
       },
       image, sizes, is_max);
   return like_input(pooled, x);

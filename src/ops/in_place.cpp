@@ -177,12 +177,14 @@ const Tensor& Tensor::div_(const TensorOrScalar& other) const {
 
 const Tensor& Tensor::uniform_(double low, double high) const {
   require<ValueError>(low <= high, "uniform_: low must not exceed high, got {} and {}", low, high);
-  return copy_(addcmul(low, rand(shape(), dtype()), high - low));
+  const Tensor standard = rand(shape(), dtype());
+  return copy_(low == 0 && high == 1 ? standard : addcmul(low, standard, high - low));
 }
 
 const Tensor& Tensor::normal_(double mean, double std) const {
   require<ValueError>(std >= 0, "normal_: std must not be negative, got {}", std);
-  return copy_(addcmul(mean, randn(shape(), dtype()), std));
+  const Tensor standard = randn(shape(), dtype());
+  return copy_(mean == 0 && std == 1 ? standard : addcmul(mean, standard, std));
 }
 
 }  // namespace tensel

@@ -171,8 +171,8 @@ Tensor dense_in_order(const Tensor& x, const Dims& order) {
 }
 
 Tensor blend(const Tensor& x, int64_t axis, const Tensor& places, const Tensor& weights) {
-  return call(prim::Blend{axis}, {dense_in_order(x, memory_order(layout_of(x))), places.contiguous(),
-                                  weights.to(x.dtype()).contiguous()});
+  return call(prim::Blend{axis}, {dense_in_order(x, memory_order(layout_of(x))),
+                                  places.contiguous(), weights.to(x.dtype()).contiguous()});
 }
 
 Tensor wrapped_indices(const Tensor& indices, int64_t size) {

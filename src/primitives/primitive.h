@@ -292,8 +292,8 @@ struct NormalizeGrad {
 };
 
 /// (dense x, int64 places [T, J], weights [T, J]), the last two contiguous. Along the axis, element
-/// j of the result is the sum over t of weights[t][j] times x[places[t][j]]. T is not 0, and no kernel
-/// checks the places.
+/// j of the result is the sum over t of weights[t][j] times x[places[t][j]]. T is not 0, and no
+/// kernel checks the places.
 struct Blend {
   static constexpr std::string_view kName = "blend";
   int64_t axis;
@@ -347,13 +347,15 @@ struct Fused {
 
 namespace tensel {
 
-using Primitive = std::variant<
-    prim::Reshape, prim::Permute, prim::Broadcast, prim::Slice, prim::Split, prim::Restride,
-    prim::Relayout, prim::Concat, prim::Pad, prim::Elementwise, prim::Map, prim::HostCall,
-    prim::Reduce, prim::ArgReduce, prim::Cumulative, prim::ArgSort, prim::Gather, prim::Scatter,
-    prim::Iota, prim::Random, prim::MatMul, prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad,
-    prim::MaxPool, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
-    prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention, prim::AttentionGrad, prim::Fused>;
+using Primitive =
+    std::variant<prim::Reshape, prim::Permute, prim::Broadcast, prim::Slice, prim::Split,
+                 prim::Restride, prim::Relayout, prim::Concat, prim::Pad, prim::Elementwise,
+                 prim::Map, prim::HostCall, prim::Reduce, prim::ArgReduce, prim::Cumulative,
+                 prim::ArgSort, prim::Gather, prim::Scatter, prim::Iota, prim::Random, prim::MatMul,
+                 prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad, prim::MaxPool,
+                 prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
+                 prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad,
+                 prim::Attention, prim::AttentionGrad, prim::Fused>;
 
 /// A program over operands of one shape, alone or joined to an anchor.
 ///
@@ -378,7 +380,8 @@ concept AssembledPrimitive = OneOf<P, prim::Relayout, prim::Concat, prim::Pad>;
 template <class P>
 concept CompositePrimitive =
     OneOf<P, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
-          prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention, prim::AttentionGrad>;
+          prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention,
+          prim::AttentionGrad>;
 
 /// True for the products, which have two operands and can run a program on each finished tile.
 bool takes_epilogue(const Primitive& primitive);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/everywhere.h"
 #include "ops/apply.h"
 #include "ops/decompositions.h"
 #include "support/expect.h"
@@ -11,33 +12,6 @@
 
 namespace tensel::test {
 namespace {
-
-using Tensors = std::vector<Tensor>;
-
-/// Small whole numbers, whose sums and products are exact in any order.
-Tensor whole_numbers(const Shape& shape, DType dtype = float32) {
-  return randint(-3, 4, shape).to(dtype);
-}
-
-/// Checks a result at several thread counts and on every instruction set.
-void expect_everywhere(const std::function<Tensors()>& compute, const Tensors& expected,
-                       double relative_error = 0) {
-  on_every_simd_target([&] {
-    Tensors first;
-    for (const int threads : {1, 2, 3, 8}) {
-      const ThreadCount scope(threads);
-      const Tensors results = compute();
-      if (threads == 1) first = results;
-      for (size_t i = 0; i < results.size(); ++i) {
-        ASSERT_EQ(results[i].shape(), expected[i].shape());
-        ASSERT_TRUE(all(results[i] == first[i]).item<bool>())
-            << "result " << i << " differs on " << threads << " threads";
-        const auto error = abs(results[i].to(float64) - expected[i]).max().item<double>();
-        ASSERT_LE(error, relative_error * abs(expected[i]).max().item<double>()) << "result " << i;
-      }
-    }
-  });
-}
 
 /// The integer kernel is a plain triple loop.
 Tensor plain_product(const Tensor& a, const Tensor& b) { return matmul(a.to(int64), b.to(int64)); }
@@ -341,6 +315,46 @@ TEST(LargeKernels, SortsAndScattersKeepTheirOrder) {
       },
       {order, order.narrow(1, 0, 9), order.select(1, 0), order.select(1, 0),
        one_hot(bins, 5).sum(1)});
+}
+
+TEST(LargeKernels, SortsKeysThatDifferInAnyBits) {
+  manual_seed(3);
+  for (const int64_t length : {39, 40, 700, 70'000}) {
+    // Clusters within clusters, with ties.
+    const auto draw = [&](int64_t count) { return randint(-count, count, {length}); };
+    const Tensor integers = draw(2) * (int64_t{1} << 60) + draw(3) * (1 << 30) + draw(500);
+    const std::vector<int64_t> values = integers.to_vector<int64_t>();
+    std::vector<int64_t> order = arange(length).to_vector<int64_t>();
+    std::ranges::stable_sort(order, {}, [&](int64_t index) { return values[index]; });
+    EXPECT_EQ(argsort(integers, 0).to_vector<int64_t>(), order);
+    EXPECT_EQ(argmin(integers, 0).item<int64_t>(), order[0]);
+
+    const Tensor reals = randn({length}, float64);
+    std::vector<double> sorted = reals.to_vector<double>();
+    std::ranges::sort(sorted);
+    EXPECT_EQ(sort(reals).values.to_vector<double>(), sorted);
+  }
+}
+
+TEST(LargeKernels, ShiftsOfInt64ByAnyCount) {
+  const Tensor x = tensor<int64_t>({5, -5, 5, -5, 1, -8, 5, -5});
+  const Tensor counts = tensor<int64_t>({64, 64, -1, INT64_MIN, 63, 2, 0, 65});
+  on_every_simd_target([&] {
+    EXPECT_EQ(bitwise_left_shift(x, counts).to_vector<int64_t>(),
+              (std::vector<int64_t>{0, 0, 0, 0, INT64_MIN, -32, 5, 0}));
+    EXPECT_EQ(bitwise_right_shift(x, counts).to_vector<int64_t>(),
+              (std::vector<int64_t>{0, -1, 0, -1, 0, -2, 5, -1}));
+  });
+}
+
+TEST(LargeKernels, GroupNormIsTheSameInEitherLayout) {
+  const Tensor by_pixel = (randn({3, 9, 11, 12}) + 100).permute({0, 3, 1, 2});
+  for (const Tensor& weight : {Tensor(), randn({12})}) {
+    for (const Tensor& bias : {Tensor(), randn({12})}) {
+      EXPECT_TRUE(matches(group_norm(by_pixel.contiguous(), 4, weight, bias),
+                          group_norm(by_pixel, 4, weight, bias), {.atol = 1e-4}));
+    }
+  }
 }
 
 TEST(LargeKernels, FewChannelsMoveBetweenLayoutsAndFold) {

@@ -51,12 +51,13 @@ KernelPointer prepare(const prim::Blend& primitive, const KernelRequest& request
   return with_float_type(input.dtype, [&]<class T>(T) {
     return make_kernel([=, blend = blend_loops<T>().blend](const Launch& launch) {
       lines.run([&](int64_t begin, int64_t end, int /*thread*/) {
-        for_each_rectangle(begin, end, s.count, [&](int64_t outer, int64_t matrices, int64_t j, int64_t count) {
-          blend({launch.input<T>(0) + outer * s.size * s.inner,
-                 launch.output<T>(0) + (outer * s.count + j) * s.inner, matrices, s.size * s.inner,
-                 s.count * s.inner, s.inner, s.inner, launch.input<int64_t>(1) + j,
-                 launch.input<T>(2) + j, count, s.taps, s.count});
-        });
+        for_each_rectangle(
+            begin, end, s.count, [&](int64_t outer, int64_t matrices, int64_t j, int64_t count) {
+              blend({launch.input<T>(0) + outer * s.size * s.inner,
+                     launch.output<T>(0) + (outer * s.count + j) * s.inner, matrices,
+                     s.size * s.inner, s.count * s.inner, s.inner, s.inner,
+                     launch.input<int64_t>(1) + j, launch.input<T>(2) + j, count, s.taps, s.count});
+            });
       });
     });
   });
@@ -66,9 +67,10 @@ KernelPointer prepare(const prim::Blend& primitive, const KernelRequest& request
 KernelPointer prepare(const prim::BlendGrad& primitive, const KernelRequest& request) {
   constexpr int64_t kNarrowestShare = 128;
   const BlendSizes s(request.inputs[0], request.inputs[1], primitive.axis, primitive.size);
-  const Partition columns(s.outer * s.inner,
-                          s.nanoseconds_per_line() * static_cast<double>(s.count) / static_cast<double>(s.inner),
-                          s.outer >= 8 ? s.inner : kNarrowestShare);
+  const Partition columns(
+      s.outer * s.inner,
+      s.nanoseconds_per_line() * static_cast<double>(s.count) / static_cast<double>(s.inner),
+      s.outer >= 8 ? s.inner : kNarrowestShare);
   return with_float_type(request.inputs[0].dtype, [&]<class T>(T) {
     return make_kernel([=, spread = blend_loops<T>().spread](const Launch& launch) {
       const auto spread_part = [&](int64_t outer, int64_t matrices, int64_t i, int64_t width) {

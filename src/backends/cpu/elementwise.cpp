@@ -22,10 +22,7 @@ struct ElementwiseKernel::Arranged {
     for (const Layout& layout : layouts) {
       const auto adjacent = std::ranges::find(layout.strides, 1) - layout.strides.begin();
       if (std::abs(layout.strides[last]) <= 1 || static_cast<size_t>(adjacent) >= last) continue;
-      Dims order = row_major_order(last + 1);
-      order.erase(adjacent);
-      order.insert(last - 1, adjacent);
-      reorder(order);
+      make_rows_of(adjacent);
       has_transposed_operand = true;
       return;
     }
@@ -38,10 +35,13 @@ struct ElementwiseKernel::Arranged {
     const int64_t elements = shape[last - 1] * shape[last];
     const bool fills_lines = shape[last] * layouts.back().element_bytes() >= 128;
     if (shape[last - 1] >= kGranule || elements >= (fills_lines ? 1024 : 64)) return;
-    const auto longest = std::max_element(shape.begin(), shape.end() - 1) - shape.begin();
-    Dims order = row_major_order(last + 1);
-    order.erase(longest);
-    order.insert(last - 1, longest);
+    make_rows_of(std::max_element(shape.begin(), shape.end() - 1) - shape.begin());
+  }
+
+  void make_rows_of(int64_t dim) {
+    Dims order = row_major_order(layouts[0].rank());
+    order.erase(dim);
+    order.insert(order.size() - 1, dim);
     reorder(order);
   }
 

@@ -105,7 +105,8 @@ struct Interpreter::Frame {
   size_t upcoming_count = 0;
 };
 
-Interpreter::Interpreter(const Program& narrow_program) {
+Interpreter::Interpreter(const Program& narrow_program, bool reads_memory)
+    : reads_memory_(reads_memory) {
   const Program program = widen_halves(narrow_program);
   input_count_ = program.inputs.size();
 
@@ -239,6 +240,11 @@ void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) cons
   run_packed(operands, rows, whole, columns - whole, frame);
 }
 
+Block Interpreter::slot_block(Frame& frame, size_t operand, int64_t width) const {
+  const int64_t bytes = element_bytes_[operand];
+  return {frame.tile.data() + operand * slot_bytes_, width * bytes, bytes};
+}
+
 // True for many short rows that follow each other in every operand but those that repeat one.
 bool Interpreter::is_nearly_flat(const Block* operands, int64_t rows, int64_t columns) const {
   if (columns * kGranule > tile_elements_ || rows * columns < 2 * tile_elements_) return false;
@@ -284,17 +290,14 @@ void Interpreter::run_granules(const Block* operands, int64_t rows, int64_t colu
 
   // One step streams by itself. With several, memory would stand idle during all but the first.
   constexpr int64_t kLongRow = 1 << 15;
-  const bool prefetches = steps_.size() > 1 && columns >= kLongRow;
+  const bool prefetches = reads_memory_ && steps_.size() > 1 && columns >= kLongRow;
   const int64_t step_elements = prefetches ? ceil_div(tile_width, std::ssize(steps_)) : 0;
 
   for (int64_t row = 0; row < rows; row += tile_height) {
     const int64_t height = std::min(tile_height, rows - row);
     for (int64_t column = 0; column < columns; column += tile_width) {
       const int64_t width = std::min(tile_width, columns - column);
-      const auto slot = [&](size_t i) {
-        return Block{frame.tile.data() + i * slot_bytes_, width * element_bytes_[i],
-                     element_bytes_[i]};
-      };
+      const auto slot = [&](size_t i) { return slot_block(frame, i, width); };
       for (size_t i = 0; i < count; ++i) {
         if ((frame.uniform >> i & 1) != 0) continue;
         const Block operand = operands[i].at(row, column);
@@ -334,10 +337,7 @@ void Interpreter::run_overlapping(const Block* operands, int64_t rows, int64_t c
   for (size_t i = input_count_; i < count; ++i) {
     if (std::ranges::contains(inputs, operands[i].data, &Block::data)) waiting |= 1U << i;
   }
-  const auto slot = [&](size_t i) {
-    return Block{frame.tile.data() + i * slot_bytes_, kGranule * element_bytes_[i],
-                 element_bytes_[i]};
-  };
+  const auto slot = [&](size_t i) { return slot_block(frame, i, kGranule); };
   const int64_t tile_height =
       std::clamp<int64_t>(4 * tile_elements_ / columns, 1, tile_elements_ / kGranule);
   std::array<Block, Program::kMaxOperands> band{};
@@ -365,10 +365,7 @@ void Interpreter::run_packed(const Block* operands, int64_t rows, int64_t first_
   const size_t count = element_bytes_.size();
   int64_t tile_height = rows * columns <= tile_elements_ ? rows : tile_elements_ / columns;
   if (tile_height > kGranule && rows > 4 * kGranule) tile_height -= tile_height % kGranule;
-  const auto slot = [&](size_t i) {
-    return Block{frame.tile.data() + i * slot_bytes_, columns * element_bytes_[i],
-                 element_bytes_[i]};
-  };
+  const auto slot = [&](size_t i) { return slot_block(frame, i, columns); };
   for (int64_t row = 0; row < rows; row += tile_height) {
     const int64_t height = std::min(tile_height, rows - row);
     const int64_t granules = ceil_div(height * columns, kGranule);

@@ -13,7 +13,8 @@ namespace tensel::cpu {
 /// Each instruction is one precompiled vector loop over the tile.
 class Interpreter {
  public:
-  explicit Interpreter(const Program& program);
+  /// `reads_memory` says that the operands are too large for any cache.
+  explicit Interpreter(const Program& program, bool reads_memory = false);
 
   /// `operands` holds the program's inputs, then its outputs.
   void run(const Block* operands, int64_t rows, int64_t columns) const;
@@ -33,6 +34,8 @@ class Interpreter {
   void assign_slots(const Program& program);
   bool ends_with_adam() const;
   bool run_adam(const Frame& frame, int64_t rows, int64_t granules) const;
+  /// An operand's slot, as rows of `width` elements.
+  Block slot_block(Frame& frame, size_t operand, int64_t width) const;
   void run_granules(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
   bool is_nearly_flat(const Block* operands, int64_t rows, int64_t columns) const;
   void run_overlapping(const Block* operands, int64_t rows, int64_t columns, Frame& frame) const;
@@ -51,6 +54,7 @@ class Interpreter {
   int64_t tile_elements_ = 0;
   int64_t slot_bytes_ = 0;
   bool is_copy_ = false;
+  bool reads_memory_;
   double nanoseconds_per_element_ = 0;
 };
 

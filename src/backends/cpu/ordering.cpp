@@ -31,15 +31,19 @@ bool is_nan(T value) {
 /// Finds the extreme value with a vector fold, then its first place.
 template <class T>
 KernelPointer adjacent_arg_reduce(Fold fold, const Lines& lines, int64_t length) {
-  return make_kernel([=, extreme_of = find_fold_loops(fold, dtype_of<T>()).along,
-                      find = row_loops<T>().find](const Launch& launch) {
-    lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
-      const T* x = launch.input<T>(0) + line.offsets[0];
-      double extreme = x[0];
-      extreme_of(x, 0, 1, length, &extreme, 0);
-      launch.output<int64_t>(0)[line.offsets[1]] = find(x, static_cast<T>(extreme), length);
-    });
-  });
+  int64_t (*find)(const T*, T, int64_t) = [](const T* x, T value, int64_t n) -> int64_t {
+    return std::find(x, x + n, value) - x;
+  };
+  if constexpr (std::is_floating_point_v<T>) find = row_loops<T>().find;
+  return make_kernel(
+      [=, extreme_of = find_fold_loops(fold, dtype_of<T>()).along](const Launch& launch) {
+        lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
+          const T* x = launch.input<T>(0) + line.offsets[0];
+          std::conditional_t<std::is_floating_point_v<T>, double, T> extreme = x[0];
+          extreme_of(x, 0, 1, length, &extreme, 0);
+          launch.output<int64_t>(0)[line.offsets[1]] = find(x, static_cast<T>(extreme), length);
+        });
+      });
 }
 
 template <class T>
@@ -192,10 +196,8 @@ KernelPointer prepare(const prim::ArgReduce& primitive, const KernelRequest& req
       return Lines(operand_layouts(request), primitive.axis,
                    5 + per_element * static_cast<double>(length), bundle);
     };
-    if constexpr (std::is_floating_point_v<T>) {
-      if (input.strides[primitive.axis] == 1)
-        return adjacent_arg_reduce<T>(primitive.fold, lines(0.15, 1), length);
-    }
+    if (input.strides[primitive.axis] == 1)
+      return adjacent_arg_reduce<T>(primitive.fold, lines(0.15, 1), length);
     return bundled_arg_reduce<T>(primitive.fold, lines(0.7, Lines::kMaxBundle), length);
   });
 }
@@ -222,7 +224,8 @@ KernelPointer prepare(const prim::ArgSort& primitive, const KernelRequest& reque
         const T* x = launch.input<T>(0) + line.offsets[0];
         const int64_t taken = collect_first(x, lines.along(0), length, count, descending, items);
         // The radix sort needs them in the order of their indices.
-        taken == length ? radix_sort(items, items + length, length) : std::sort(items, items + taken);
+        taken == length ? radix_sort(items, items + length, length)
+                        : std::sort(items, items + taken);
         for (int64_t i = 0; i < count; ++i)
           launch.output<int64_t>(0)[line.offsets[1] + i * lines.along(1)] = items[i].index;
       });

@@ -4,6 +4,16 @@
 #include <utility>
 
 namespace tensel::cpu {
+namespace {
+
+bool exceed_caches(std::span<const Layout> layouts) {
+  constexpr int64_t kCacheBytes = 16 << 20;
+  int64_t bytes = 0;
+  for (const Layout& layout : layouts) bytes += std::min(extent(layout).size(), kCacheBytes);
+  return bytes >= kCacheBytes;
+}
+
+}  // namespace
 
 Operands operands_of(const Launch& launch, size_t first_input) {
   Operands operands;
@@ -15,7 +25,7 @@ Operands operands_of(const Launch& launch, size_t first_input) {
 }
 
 ProgramLoop::ProgramLoop(const Program& program, std::vector<Layout> layouts, Tile tile)
-    : interpreter_(program), layouts_(std::move(layouts)), tile_(tile) {
+    : interpreter_(program, exceed_caches(layouts)), layouts_(std::move(layouts)), tile_(tile) {
   row_rank_ = collapse(layouts_, 0, layouts_[0].rank() - 1);
   for (Layout& layout : layouts_) {
     if (layout.shape.back() == 1) layout.strides.back() = 1;

@@ -75,8 +75,13 @@ Tensor error_function(const Tensor& x) { return erf(x).to(x.dtype()); }
 void is_infinite(Context& context) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const Tensor& x = typed_input(context, 0, Floats);
-  context.set_output(((x == kInfinity) & context.flag("detect_positive", true)) |
-                     ((x == -kInfinity) & context.flag("detect_negative", true)));
+  const bool positive = context.flag("detect_positive", true);
+  const bool negative = context.flag("detect_negative", true);
+  // Nothing equals NaN.
+  context.set_output(positive && negative ? isinf(x)
+                                          : x == (positive   ? kInfinity
+                                                  : negative ? -kInfinity
+                                                             : NAN));
 }
 
 /// The inputs combined from left to right, and not yet rounded to a 16-bit float.

@@ -122,9 +122,9 @@ Tensor resize_nearest(const Tensor& x, const Axis& axis, const Tensor& places, R
   if (rounding == Rounding::TowardTheSmallerImage)
     rounding = axis.scale() < 1 ? Rounding::Ceil : Rounding::Floor;
   const Tensor pixels = rounding == Rounding::HalfDown ? ceil(places - 0.5)
-              : rounding == Rounding::HalfUp ? floor(places + 0.5)
-              : rounding == Rounding::Floor  ? floor(places)
-                                             : ceil(places);
+                        : rounding == Rounding::HalfUp ? floor(places + 0.5)
+                        : rounding == Rounding::Floor  ? floor(places)
+                                                       : ceil(places);
   return index_select(x, axis.dim, clamped_indices(pixels, 0, axis.input_size - 1));
 }
 

@@ -1,0 +1,95 @@
+#include "composed/uneven_windows.h"
+
+#include <algorithm>
+
+#include "composed/common.h"
+#include "ops/movement.h"
+
+namespace tensel::composed {
+namespace {
+
+/// A table [offset into the window, window] of `entry(window, offset)`.
+template <class Entry>
+Tensor tabulate(const UnevenWindows& windows, const TensorOptions& options, Entry entry) {
+  const Shape shape{std::ranges::max(windows.lengths), std::ssize(windows.lengths)};
+  std::vector<decltype(entry(0, 0))> values;
+  for (int64_t offset = 0; offset < shape[0]; ++offset) {
+    for (int64_t i = 0; i < shape[1]; ++i) values.push_back(entry(i, offset));
+  }
+  return tensor(values, shape, options);
+}
+
+/// A short window is filled up with its last position.
+Tensor positions_of(const UnevenWindows& windows, const Tensor& image) {
+  return tabulate(windows, image.device(), [&](int64_t i, int64_t offset) {
+    return windows.starts[i] + std::min(offset, windows.lengths[i] - 1);
+  });
+}
+
+/// The image with `axis` as two: the windows, and their elements.
+Tensor elements_of(const UnevenWindows& windows, const Tensor& image, int64_t axis) {
+  const Tensor positions = positions_of(windows, image).t();
+  return unflatten(index_select(image, axis, positions.flatten()), axis, positions.shape());
+}
+
+/// The outermost axis comes first, since it is looked up a row at a time.
+Tensor fold_maxima(const Tensor& image, int64_t first, std::span<const UnevenWindows> axes) {
+  Tensor maxima = image;
+  for (int64_t axis = first; axis < first + std::ssize(axes); ++axis)
+    maxima = amax(elements_of(axes[axis - first], maxima, axis), axis + 1);
+  return maxima;
+}
+
+/// As one look-up. The search starts from the last axis, so that row-major order breaks ties.
+Tensor look_up_maxima(const Tensor& image, int64_t first, std::span<const UnevenWindows> axes) {
+  const int64_t last = first + std::ssize(axes) - 1;
+  Tensor values = image.detach();
+  Tensor places;
+  int64_t pitch = 1;
+  for (int64_t axis = last; axis >= first; pitch *= image.size(axis--)) {
+    const UnevenWindows& windows = axes[axis - first];
+    const ValuesAndIndices best = max(elements_of(windows, values, axis), axis + 1);
+    const Tensor chosen =
+        best.indices + along(tensor(windows.starts, image.device()), axis, image.dim());
+    places = places.defined() ? addcmul(gather(places, axis, chosen), chosen, pitch) : chosen;
+    values = best.values;
+  }
+  return gather(image.flatten(first, last), first, places.flatten(first, last))
+      .reshape(places.shape());
+}
+
+}  // namespace
+
+UnevenWindows::UnevenWindows(int64_t count,
+                             FunctionRef<std::pair<int64_t, int64_t>(int64_t)> bounds) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto [begin, end] = bounds(i);
+    starts.push_back(begin);
+    lengths.push_back(end - begin);
+  }
+}
+
+Tensor window_sums(const Tensor& image, std::span<const UnevenWindows> axes) {
+  Tensor sums = image;
+  int64_t axis = 2;
+  for (const UnevenWindows& windows : axes) {
+    const Tensor positions = positions_of(windows, image);
+    // The copies of a last position share its weight, since 0 times an infinity would be NaN.
+    const Tensor weights = tabulate(windows, options_of(image), [&](int64_t i, int64_t offset) {
+      const int64_t last = windows.lengths[i] - 1;
+      return offset < last ? 1 : 1 / static_cast<double>(positions.size(0) - last);
+    });
+    sums = blend(sums, axis++, positions, weights);
+  }
+  return sums;
+}
+
+Tensor window_maxima(const Tensor& image, std::span<const UnevenWindows> axes) {
+  // Look-ups give row-major results, so a channels-last image is pooled in its own order.
+  const bool is_channels_last = image.size(1) > 1 && image.stride(1) == 1;
+  const Tensor result = (image.requires_grad() ? look_up_maxima : fold_maxima)(
+      is_channels_last ? movedim(image, 1, -1) : image, is_channels_last ? 1 : 2, axes);
+  return is_channels_last ? movedim(result, -1, 1) : result;
+}
+
+}  // namespace tensel::composed
