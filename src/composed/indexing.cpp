@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "composed/common.h"
+#include "ops/apply.h"
 #include "ops/movement.h"
 #include "ops/tensor_impl.h"
 #include "tensel/tracing.h"
@@ -150,7 +151,30 @@ int64_t result_dim(const std::vector<TensorItem>& items) {
   return found.value_or(items[0].dim);
 }
 
-Lookup make_lookup(std::string_view operation, const Selection& selection) {
+/// `x` with `count` dimensions from `dim` on as one, whose index is the offset in memory.
+Tensor as_addresses(const Tensor& x, int64_t dim, int64_t count) {
+  prim::Restride view{x.shape(), x.strides(), 0};
+  int64_t last = 0;
+  for (int64_t merged = 0; merged < count; ++merged) {
+    last += (view.shape[dim] - 1) * view.strides[dim];
+    view.shape.erase(dim);
+    view.strides.erase(dim);
+  }
+  view.shape.insert(dim, last + 1);
+  view.strides.insert(dim, 1);
+  return call(view, x);
+}
+
+/// True if several indices can be made one that counts elements of memory. Flattening their
+/// dimensions could copy all of the tensor, but has a gradient and an ONNX form.
+bool may_address_memory(const Selection& selection) {
+  const Tensor& view = selection.view;
+  return selection.tensors.size() > 1 && view.numel() > 0 && !view.requires_grad() &&
+         current_observer() == nullptr && std::ranges::min(view.strides()) >= 0;
+}
+
+Lookup make_lookup(std::string_view operation, const Selection& selection,
+                   bool addresses_memory = false) {
   std::vector<TensorItem> items = selection.tensors;
   // A lone mask gives its places in the flattened dimensions at once.
   const int64_t merged = items.size() == 1 && items[0].is_mask() ? items[0].tensor.dim() - 1 : 0;
@@ -169,7 +193,12 @@ Lookup make_lookup(std::string_view operation, const Selection& selection) {
     const int64_t size = view.size(dim);
     Tensor places = tensor.to(int64).to(view.device());
     if (items.size() > 1) places = checked_indices(wrapped_indices(places, size), size);
-    lookup.offsets = lookup.offsets.defined() ? addcmul(places, lookup.offsets, size) : places;
+    if (addresses_memory) {
+      lookup.offsets = addcmul(lookup.offsets.defined() ? TensorOrScalar(lookup.offsets) : 0,
+                               places, view.stride(dim));
+    } else {
+      lookup.offsets = lookup.offsets.defined() ? addcmul(places, lookup.offsets, size) : places;
+    }
   }
   while (std::ssize(indexed) < lookup.count) indexed.push_back(indexed.back() + 1);
   lookup.offsets = lookup.offsets.reshape({index_shape.product()});
@@ -185,7 +214,17 @@ Lookup make_lookup(std::string_view operation, const Selection& selection) {
     lookup.result_shape.insert(lookup.dim + i, index_shape[i]);
   }
   lookup.source = view.permute(order);
+  if (addresses_memory)
+    lookup.source = as_addresses(lookup.source, lookup.dim, std::exchange(lookup.count, 1));
   return lookup;
+}
+
+/// A look-up whose result lies in memory as `x` does, so that it moves whole runs.
+Tensor select_in_own_order(const Tensor& x, int64_t dim, const Tensor& places) {
+  if (x.is_contiguous()) return index_select_wrapping(x, dim, places);
+  const Dims order = memory_order(layout_of(x));
+  const Dims inverse = inverse_permutation(order);
+  return index_select_wrapping(x.permute(order), inverse[dim], places).permute(inverse);
 }
 
 /// `values` with exactly `rank` dimensions, if adding or dropping leading 1s can give that.
@@ -265,9 +304,9 @@ Tensor index(const Tensor& x, const std::vector<IndexItem>& items) {
   }
   if (const auto& [places, dim] = selection.tensors[0];
       selection.tensors.size() == 1 && places.dim() == 1 && places.dtype() == int64) {
-    return index_select_wrapping(selection.view, dim, places.to(x.device()));
+    return select_in_own_order(selection.view, dim, places.to(x.device()));
   }
-  const Lookup lookup = make_lookup("index", selection);
+  const Lookup lookup = make_lookup("index", selection, may_address_memory(selection));
   Tensor result = index_select_wrapping(lookup.flat_source(), lookup.dim, lookup.offsets)
                       .reshape(lookup.result_shape);
   // Outside a trace this would be a view, so a write to the copy would be lost.

@@ -57,7 +57,7 @@ Tensor without_zero_times_infinity(const Tensor& factor, const Tensor& logarithm
 /// What the input of a classification loss holds.
 enum class Scores : uint8_t { Logits, LogProbabilities, Probabilities };
 
-/// The loss of each row of `rows` [N, C] against the weighted distribution `mass`.
+/// The loss of each sample of `rows` [N, C, ...] against the weighted distribution `mass`.
 Tensor distribution_losses(const Tensor& rows, Scores scores, const Tensor& mass) {
   const Tensor logarithms = scores == Scores::Logits
                                 ? without_zero_times_infinity(mass, log_softmax(rows, 1))
@@ -68,7 +68,7 @@ Tensor distribution_losses(const Tensor& rows, Scores scores, const Tensor& mass
 Tensor soft_target_losses(const Tensor& rows, Scores scores, Tensor mass, const Tensor& weight,
                           double smoothing) {
   if (smoothing > 0) mass = mass * (1 - smoothing) + smoothing / static_cast<double>(rows.size(1));
-  if (weight.defined()) mass = mass * weight;
+  if (weight.defined()) mass = mass * along(weight, 1, rows.dim());
   return distribution_losses(rows, scores, mass);
 }
 
@@ -97,9 +97,9 @@ RowLosses class_index_losses(const Tensor& rows, Scores scores, const Tensor& ta
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
     Tensor mass = counted.unsqueeze(1).to(rows.dtype());
     if (weight.defined()) mass = mass * weight;
+    const Tensor spread = fused_over(rows, [&] { return distribution_losses(rows, scores, mass); });
     result.losses =
-        result.losses * (1 - smoothing) +
-        distribution_losses(rows, scores, mass) * (smoothing / static_cast<double>(rows.size(1)));
+        result.losses * (1 - smoothing) + spread * (smoothing / static_cast<double>(rows.size(1)));
   }
   return result;
 }
@@ -140,7 +140,10 @@ Tensor classification_loss(std::string_view operation, const Tensor& input, Scor
                         "{}: ignore_index needs class indices as the target, got {} with {}",
                         operation, options.ignore_index, target.dtype());
     rows.losses = fused_over(input, [&] {
-      return soft_target_losses(as_rows(input), scores, as_rows(target), weight,
+      const auto batched = [&](const Tensor& x) {
+        return x.dim() == 1 ? as_rows(x) : x.to(working);
+      };
+      return soft_target_losses(batched(input), scores, batched(target), weight,
                                 options.label_smoothing);
     });
   } else {

@@ -347,6 +347,38 @@ TEST(LargeKernels, ShiftsOfInt64ByAnyCount) {
   });
 }
 
+TEST(LargeKernels, SoftmaxGradientsAlongEachAxis) {
+  for (const Shape& shape : {Shape{300, 7, 43}, Shape{3, 700, 9}}) {
+    for (const prim::SoftmaxGrad& primitive :
+         {prim::SoftmaxGrad{0, false}, {1, true}, {1, false}, {2, true}, {2, false}}) {
+      const Tensor logs = log_softmax(randn(shape), primitive.axis);
+      const Tensors in{randn(shape), primitive.is_log ? logs : exp(logs)};
+      expect_everywhere([&] { return call_many(primitive, in, 1); },
+                        decompose(primitive, Tensors{in[0].to(float64), in[1].to(float64)}), 1e-6);
+    }
+  }
+}
+
+TEST(LargeKernels, SeveralIndicesReadAnyLayout) {
+  const Tensor stored = randn({9, 6, 11, 4});
+  const Tensor rows = tensor({-1, 0, 2});
+  const Tensor columns = tensor({1, -2, 1});
+  for (const Tensor& x :
+       {stored.permute({2, 0, 3, 1}), stored.slice(0, 1, {}, 2).slice(2, 3),
+        stored.slice(1, 0, 1).expand({9, 5, 11, 4}), stored.slice(2, {}, {}, -1)}) {
+    // With a gradient, the indexed dimensions are flattened in a copy.
+    const Tensor copy = x.contiguous().detach().requires_grad_();
+    for (const std::vector<IndexItem>& items : {std::vector<IndexItem>{rows, columns},
+                                                {rows, Slice{}, columns},
+                                                {Slice{}, rows.unsqueeze(1), columns},
+                                                {Slice{}, rows}}) {
+      const auto look_up = [&](const Tensor& from) { return index(from * 1, items); };
+      EXPECT_TRUE(matches(index(x, items), index(copy, items)));
+      EXPECT_TRUE(matches(compile(look_up)(x), index(copy, items)));
+    }
+  }
+}
+
 TEST(LargeKernels, GroupNormIsTheSameInEitherLayout) {
   const Tensor by_pixel = (randn({3, 9, 11, 12}) + 100).permute({0, 3, 1, 2});
   for (const Tensor& weight : {Tensor(), randn({12})}) {

@@ -10,6 +10,13 @@
 namespace tensel::cpu {
 namespace {
 
+/// The same copy, with its rows as the columns.
+void turn(Block& to, Block& from, int64_t& rows, int64_t& columns) {
+  std::swap(rows, columns);
+  std::swap(to.row_step, to.column_step);
+  std::swap(from.row_step, from.column_step);
+}
+
 /// Short rows move as two overlapping pieces of fixed size, which needs no call.
 template <size_t kPiece>
 void copy_rows(Block to, Block from, int64_t rows, size_t bytes) {
@@ -31,12 +38,13 @@ void transpose(Block to, Block from, int64_t rows, int64_t columns) {
   // Tiles small enough that the lines of both sides stay in L1, whatever the steps.
   constexpr int64_t kTile = 128 / sizeof(T);
   constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
-  const auto turn = tiles<T>().transpose;
+  const auto transpose_tile = tiles<T>().transpose;
   for (int64_t row = 0; row < rows; row += kTile) {
     for (int64_t column = 0; column < columns; column += kTile) {
-      turn(reinterpret_cast<const T*>(from.at(row, column).data), from.column_step / kBytes,
-           reinterpret_cast<T*>(to.at(row, column).data), to.row_step / kBytes,
-           std::min(kTile, rows - row), std::min(kTile, columns - column));
+      transpose_tile(reinterpret_cast<const T*>(from.at(row, column).data),
+                     from.column_step / kBytes, reinterpret_cast<T*>(to.at(row, column).data),
+                     to.row_step / kBytes, std::min(kTile, rows - row),
+                     std::min(kTile, columns - column));
     }
   }
 }
@@ -71,6 +79,8 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t columns) {
       copy_interleaved<T, 3>(to, from, rows, columns) ||
       copy_interleaved<T, 4>(to, from, rows, columns))
     return;
+  // The inner loop had better be the long one.
+  if (columns < 8 && rows > 4 * columns) turn(to, from, rows, columns);
   for (int64_t row = 0; row < rows; ++row, to.data += to.row_step, from.data += from.row_step) {
     if (from.column_step == 0 && to.column_step == sizeof(T)) {
       T value;
@@ -91,11 +101,7 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t columns) {
 
 void copy_block(Block to, Block from, int64_t rows, int64_t columns, int64_t element_bytes) {
   if (to.data == from.data || rows == 0 || columns == 0) return;
-  if (columns == 1 || (to.row_step == element_bytes && rows > 1)) {
-    std::swap(rows, columns);
-    std::swap(to.row_step, to.column_step);
-    std::swap(from.row_step, from.column_step);
-  }
+  if (columns == 1 || (to.row_step == element_bytes && rows > 1)) turn(to, from, rows, columns);
   if (to.row_step == columns * to.column_step && from.row_step == columns * from.column_step) {
     columns *= std::exchange(rows, 1);
   }

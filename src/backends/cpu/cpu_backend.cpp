@@ -47,7 +47,9 @@ class CpuBackend final : public Backend {
     if (const auto* softmax = std::get_if<prim::Softmax>(&primitive))
       return is_adjacent_along(softmax->axis, inputs) || is_dense(inputs[0]);
     if (const auto* gradient = std::get_if<prim::SoftmaxGrad>(&primitive))
-      return is_adjacent_along(gradient->axis, inputs);
+      return is_adjacent_along(gradient->axis, inputs) ||
+             (inputs[1].shape[gradient->axis] > 1 && is_dense(inputs[1]) &&
+              same_placement(inputs[0], inputs[1]));
     if (std::holds_alternative<prim::Attention>(primitive) ||
         std::holds_alternative<prim::AttentionGrad>(primitive) ||
         std::holds_alternative<prim::BlendGrad>(primitive)) {

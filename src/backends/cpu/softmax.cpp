@@ -14,13 +14,17 @@ namespace {
 constexpr int64_t kLongestShortRow = 48;
 constexpr int64_t kShortRowsAtOnce = 64;
 
-/// The softmax of a bundle of short rows, computed on their transpose.
+/// A bundle of short rows as its transpose.
 template <class T>
 struct ShortRows {
-  ShortRows(const RowLoops<T>& loops, const T* x, int64_t row_step, int64_t rows, int64_t n,
-            bool is_log) {
+  ShortRows(const T* x, int64_t row_step, int64_t rows, int64_t n) {
     copy_block(block_of(values.data(), kShortRowsAtOnce), block_of(x, 1, row_step), n, rows,
                sizeof(T));
+  }
+  /// Their softmax.
+  ShortRows(const RowLoops<T>& loops, const T* x, int64_t row_step, int64_t rows, int64_t n,
+            bool is_log)
+      : ShortRows(x, row_step, rows, n) {
     loops.softmax_columns(values.data(), kShortRowsAtOnce, is_log, values.data(), kShortRowsAtOnce,
                           n, rows);
   }
@@ -99,13 +103,39 @@ KernelPointer prepare(const prim::Softmax& primitive, const KernelRequest& reque
 }
 
 KernelPointer prepare(const prim::SoftmaxGrad& primitive, const KernelRequest& request) {
-  return row_kernel(
-      operand_layouts(request), primitive.axis,
-      [is_log = primitive.is_log]<class T>(const RowLoops<T>& loops, const Launch& launch,
-                                           const int64_t* at, int64_t n) {
-        loops.softmax_grad(launch.input<T>(0) + at[0], launch.input<T>(1) + at[1], is_log,
-                           launch.output<T>(0) + at[2], n);
-      });
+  const Layout& y = request.inputs[1];
+  const int64_t n = y.shape[primitive.axis];
+  const bool is_log = primitive.is_log;
+  if (y.strides[primitive.axis] != 1) {
+    const Lines lines({y}, primitive.axis, 0.4 * static_cast<double>(n), kMaxSoftmaxColumns);
+    return bundle_kernel(
+        y.dtype, lines,
+        [=]<class T>(const RowLoops<T>& loops, const Launch& launch, const Lines::Bundle& columns) {
+          const int64_t at = columns.offsets[0];
+          loops.softmax_grad_columns(launch.input<T>(0) + at, launch.input<T>(1) + at, is_log,
+                                     launch.output<T>(0) + at, lines.along(0), n, columns.width);
+        });
+  }
+  constexpr int64_t kLongestTransposedRow = 16;
+  if (n <= kLongestTransposedRow) {
+    const Lines lines = short_rows(operand_layouts(request), primitive.axis);
+    return bundle_kernel(
+        y.dtype, lines,
+        [=]<class T>(const RowLoops<T>& loops, const Launch& launch, const Lines::Bundle& rows) {
+          ShortRows<T> slopes(launch.input<T>(0) + rows.offsets[0], lines.across(0), rows.width, n);
+          ShortRows<T> outputs(launch.input<T>(1) + rows.offsets[1], lines.across(1), rows.width,
+                               n);
+          loops.softmax_grad_columns(slopes.values.data(), outputs.values.data(), is_log,
+                                     slopes.values.data(), kShortRowsAtOnce, n, rows.width);
+          slopes.write(launch.output<T>(0) + rows.offsets[2], lines.across(2), rows.width, n);
+        });
+  }
+  return row_kernel(operand_layouts(request), primitive.axis,
+                    [is_log]<class T>(const RowLoops<T>& loops, const Launch& launch,
+                                      const int64_t* at, int64_t length) {
+                      loops.softmax_grad(launch.input<T>(0) + at[0], launch.input<T>(1) + at[1],
+                                         is_log, launch.output<T>(0) + at[2], length);
+                    });
 }
 
 KernelPointer prepare(const prim::CrossEntropy& primitive, const KernelRequest& request) {

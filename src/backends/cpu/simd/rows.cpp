@@ -151,18 +151,40 @@ HWY_FLATTEN void softmax_columns(const T* x, int64_t x_step, bool is_log, T* y, 
   }
 }
 
+/// `total` is the sum of the gradients, each times its `y` unless `is_log`.
+template <class V>
+HWY_INLINE V softmax_slope(V gradient, V y, V total, bool is_log) {
+  return is_log ? hn::NegMulAdd(normal_exp_of_negative(y), total, gradient)
+                : y * (gradient - total);
+}
+
 template <class T>
 HWY_FLATTEN void softmax_grad(const T* gradient, const T* y, bool is_log, T* result, int64_t n) {
   const Vec<T> total = splat(static_cast<T>(sum_over<T>(n, [&](int64_t i, auto access) HWY_ATTR {
     return is_log ? access.load(gradient + i) : access.load(gradient + i) * access.load(y + i);
   })));
   for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
-    const Vec<T> g = access.load(gradient + i);
-    const Vec<T> output = access.load(y + i);
-    access.store(
-        is_log ? hn::NegMulAdd(normal_exp_of_negative(output), total, g) : output * (g - total),
-        result + i);
+    access.store(softmax_slope(access.load(gradient + i), access.load(y + i), total, is_log),
+                 result + i);
   });
+}
+
+template <class T>
+HWY_FLATTEN void softmax_grad_columns(const T* gradient, const T* y, bool is_log, T* result,
+                                      int64_t step, int64_t n, int64_t width) {
+  double sums[kMaxSoftmaxColumns] = {};
+  for (int64_t i = 0; i < n * step; i += step) {
+    for (int64_t j = 0; j < width; ++j) sums[j] += gradient[i + j] * (is_log ? 1 : y[i + j]);
+  }
+  T totals[kMaxSoftmaxColumns];
+  std::copy_n(sums, kMaxSoftmaxColumns, totals);
+  for (int64_t i = 0; i < n * step; i += step) {
+    for_each_vector<T>(0, width, [&](int64_t j, auto access) HWY_ATTR {
+      access.store(softmax_slope(access.load(gradient + i + j), access.load(y + i + j),
+                                 load(totals + j), is_log),
+                   result + i + j);
+    });
+  }
 }
 
 /// The mean is kept in two parts and the variance is taken around it, so that a large common
@@ -263,8 +285,9 @@ HWY_FLATTEN void normalize_grad(const Normalization<T>& norm, Rows<const T> grad
 
 template <class T>
 RowLoops<T> make_rows() {
-  return {largest<T>,         log_of_exponentials<T>, exponentials<T>, affine<T>,        find<T>,
-          softmax_columns<T>, softmax_grad<T>,        normalize<T>,    normalize_grad<T>};
+  return {largest<T>,   log_of_exponentials<T>, exponentials<T>, affine<T>,
+          find<T>,      softmax_columns<T>,     softmax_grad<T>, softmax_grad_columns<T>,
+          normalize<T>, normalize_grad<T>};
 }
 
 RowLoops<float> make_rows_f32() { return make_rows<float>(); }

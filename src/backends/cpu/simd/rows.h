@@ -50,6 +50,8 @@ struct RowLoops {
                           int64_t width);
 
   void (*softmax_grad)(const T* gradient, const T* y, bool is_log, T* result, int64_t n);
+  void (*softmax_grad_columns)(const T* gradient, const T* y, bool is_log, T* result, int64_t step,
+                               int64_t n, int64_t width);
   void (*normalize)(const Normalization<T>& norm, Rows<T> y);
   void (*normalize_grad)(const Normalization<T>& norm, Rows<const T> gradient, Rows<T> result,
                          Rows<T> normalized);
