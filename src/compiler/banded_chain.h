@@ -21,7 +21,8 @@ class BandedChain {
   BandedChain(const Graph& graph, const Chain& chain);
 
   const Chain& chain() const { return chain_; }
-  /// What it reads and writes outside itself, all the while it runs.
+  /// What it reads and writes outside itself, all the while it runs. It counts as a convolution,
+  /// whose result takes over no operand's place.
   const Node& outline() const { return outline_; }
   size_t scratch_bytes() const { return thread_bytes_ * threads_; }
   int64_t bands() const { return bands_; }

@@ -37,7 +37,7 @@ class RandomChain {
   }
 
   Tensor weight(const Shape& shape) {
-    const double terms = static_cast<double>(shape.product() / shape[0]);
+    const double terms = static_cast<double>(shape.slice(1, shape.size()).product());
     return weights.emplace_back(randn(shape, input.dtype()) / std::sqrt(terms));
   }
 
@@ -123,6 +123,14 @@ TEST_F(Bottleneck, AValueThatIsNeededLaterIsKeptWhole) {
     return cat({narrow, flip(wide, 2)}, 1);
   };
   EXPECT_TRUE(matches(compile(both)(image), both(image), {1e-5, 1e-5}));
+}
+
+TEST_F(Bottleneck, FrozenLayersPassAGradientOn) {
+  const auto block = [&](const Tensor& x) { return rest(expanded(x)); };
+  const auto compiled = compile(block);
+  const Tensor x = image.detach().requires_grad_();
+  const auto gradient = [&](const Tensor& y) { return grad({sin(y).sum()}, {x})[0]; };
+  EXPECT_TRUE(matches(gradient(compiled(x)), gradient(block(x)), {1e-4, 1e-4}));
 }
 
 TEST_F(Bottleneck, NoBandOverwritesWhatAnotherReads) {
