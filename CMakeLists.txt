@@ -55,6 +55,11 @@ target_link_libraries(tensel_objects PUBLIC ${tensel_installed_targets} ${tensel
 # build type gets a fast library too.
 set(tensel_optimized $<OR:$<CONFIG:Release,RelWithDebInfo>,$<CONFIG:>>)
 target_compile_options(tensel_objects PRIVATE $<${tensel_optimized}:-O2>)
+# Writing a model and building layers happen once, so their size matters more than their speed.
+set(tensel_cold_sources ${tensel_sources})
+list(FILTER tensel_cold_sources INCLUDE REGEX "/src/(onnx/export|nn)[/.]")
+set_property(SOURCE ${tensel_cold_sources} APPEND PROPERTY COMPILE_OPTIONS
+             $<${tensel_optimized}:-Os>)
 list(FILTER tensel_sources INCLUDE REGEX "/src/backends/cpu[/.]")
 set_property(SOURCE ${tensel_sources} APPEND PROPERTY COMPILE_OPTIONS $<${tensel_optimized}:-O3>
              -fno-trapping-math)
