@@ -87,10 +87,14 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
   const bool streams_b = !shape.is_b_packed && !packs_b && !uses_dot_products &&
                          shape.rows() <= 2 * kStripRows &&
                          std::abs(shape.b_row_step) * tile.element_bytes >= 1024;
+  // Fewer at a time are faster once B is past every cache, though the sums are then stored more
+  // often.
+  const int64_t streamed_rows =
+      shape.depth() * shape.columns * tile.element_bytes >= 16 << 20 ? 8 : 16;
   constexpr int64_t kDeepestSlab = 320;
   const int64_t depth_in_level1 = kLevel1Bytes * 3 / 4 / (tile.panel_width * tile.element_bytes);
   cut_depth(shape, uses_dot_products ? 4096
-                   : streams_b       ? 16
+                   : streams_b       ? streamed_rows
                    : fetches_b       ? std::min(depth_in_level1, kDeepestSlab)
                                      : kDeepestSlab);
 
