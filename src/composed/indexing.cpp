@@ -219,14 +219,6 @@ Lookup make_lookup(std::string_view operation, const Selection& selection,
   return lookup;
 }
 
-/// A look-up whose result lies in memory as `x` does, so that it moves whole runs.
-Tensor select_in_own_order(const Tensor& x, int64_t dim, const Tensor& places) {
-  if (x.is_contiguous()) return index_select_wrapping(x, dim, places);
-  const Dims order = memory_order(layout_of(x));
-  const Dims inverse = inverse_permutation(order);
-  return index_select_wrapping(x.permute(order), inverse[dim], places).permute(inverse);
-}
-
 /// `values` with exactly `rank` dimensions, if adding or dropping leading 1s can give that.
 Tensor with_rank(Tensor values, int64_t rank) {
   while (values.dim() > rank && values.size(0) == 1) values = values.squeeze(0);
@@ -304,7 +296,7 @@ Tensor index(const Tensor& x, const std::vector<IndexItem>& items) {
   }
   if (const auto& [places, dim] = selection.tensors[0];
       selection.tensors.size() == 1 && places.dim() == 1 && places.dtype() == int64) {
-    return select_in_own_order(selection.view, dim, places.to(x.device()));
+    return index_select_wrapping(selection.view, dim, places.to(x.device()));
   }
   const Lookup lookup = make_lookup("index", selection, may_address_memory(selection));
   Tensor result = index_select_wrapping(lookup.flat_source(), lookup.dim, lookup.offsets)

@@ -379,6 +379,11 @@ TEST(LargeKernels, SeveralIndicesReadAnyLayout) {
   }
 }
 
+TEST(LargeKernels, ABadIndexNamesTheDimensionAsTheCallerSeesIt) {
+  EXPECT_TRUE(
+      throws<IndexError>([] { index(zeros({4, 9}).t(), {tensor({20})}); }, "dim 0 of size 9"));
+}
+
 TEST(LargeKernels, GroupNormIsTheSameInEitherLayout) {
   const Tensor by_pixel = (randn({3, 9, 11, 12}) + 100).permute({0, 3, 1, 2});
   for (const Tensor& weight : {Tensor(), randn({12})}) {
