@@ -6,8 +6,7 @@
 #include <optional>
 
 #include "backends/backend.h"
-#include "core/arithmetic.h"
-#include "primitives/shape_rules.h"
+#include "ops/window.h"
 
 namespace tensel {
 namespace {
@@ -49,9 +48,8 @@ Rows rows_read(const Node& node, size_t input, Rows output) {
   const prim::Window* window = input == 0 ? window_of(node.primitive) : nullptr;
   if (window == nullptr) return output;
   const auto start = [&](int64_t row) { return row * window->stride[0] - window->before[0]; };
-  const int64_t reach = window->dilation[0] * (window->kernel[0] - 1) + 1;
   return {std::max<int64_t>(start(output.begin), 0),
-          std::min(start(output.end - 1) + reach, window->input[0])};
+          std::min(start(output.end - 1) + reach(*window, 0), window->input[0])};
 }
 
 int64_t height_of(const Node& node) { return node.outputs[0].layout.shape[kRowAxis]; }

@@ -95,7 +95,7 @@ struct KeptPlans {
   uint64_t epoch = 0;
 };
 
-/// An accelerator's plan would report a bad value late.
+/// A kept plan could outlive a user's backend.
 bool may_keep_plan(std::span<const Tensor> inputs) {
   return current_tracer() == nullptr && current_observer() == nullptr && !needs_record(inputs) &&
          std::ranges::all_of(inputs, [](const Tensor& input) {

@@ -1,18 +1,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "composed/planned.h"
+#include "composed/common.h"
 #include "composed/uneven_windows.h"
-#include "core/check.h"
 #include "ops/apply.h"
-#include "ops/observer.h"
 #include "ops/window.h"
-#include "tensel/ops/convolution.h"
-#include "tensel/ops/creation.h"
-#include "tensel/ops/elementwise.h"
-#include "tensel/ops/movement.h"
-#include "tensel/ops/reduction.h"
-#include "tensel/ops/views.h"
 
 namespace tensel {
 
@@ -66,13 +58,6 @@ ValuesAndIndices with_wide_indices(const ValuesAndIndices& pooled) {
   return {pooled.values, pooled.indices.to(int64)};
 }
 
-/// A constant that varies along one spatial axis of an image.
-Tensor along_axis(const std::vector<int64_t>& values, size_t trailing_axes, const Tensor& image) {
-  Shape shape{std::ssize(values)};
-  shape.append(Dims::filled(trailing_axes, 1));
-  return tensor(values, shape, options_of(image));
-}
-
 /// How many elements each window averages.
 Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tensor& like) {
   Tensor sizes = ones({}, options_of(like));
@@ -86,7 +71,8 @@ Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tenso
                    std::max(start, -margin);
     }
     if (std::ranges::count(lengths, lengths[0]) == window.output[axis]) lengths.resize(1);
-    sizes = sizes * along_axis(lengths, rank - axis - 1, like);
+    sizes = sizes *
+            along(tensor(lengths, options_of(like)), static_cast<int64_t>(axis) + 2, like.dim());
   }
   return sizes;
 }
@@ -170,7 +156,8 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
             return std::pair(i * length / count, ceil_div((i + 1) * length, count));
           });
           if (!takes_max)
-            counts = counts * along_axis(axes.back().lengths, wanted.size() - axis - 1, input);
+            counts = counts * along(tensor(axes.back().lengths, options_of(input)),
+                                    static_cast<int64_t>(axis) + 2, input.dim());
         }
         return takes_max ? window_maxima(input, axes) : window_sums(input, axes) / counts;
       },

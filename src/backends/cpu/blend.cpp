@@ -30,18 +30,6 @@ struct BlendSizes {
   int64_t inner = 1;
 };
 
-/// Calls `body(first matrix, matrices, first, count)` for rectangles that cover the items from
-/// `begin` to `end`, where each matrix has `length` items.
-void for_each_rectangle(int64_t begin, int64_t end, int64_t length,
-                        FunctionRef<void(int64_t, int64_t, int64_t, int64_t)> body) {
-  while (begin < end) {
-    const int64_t count = std::min(length - begin % length, end - begin);
-    const int64_t matrices = count == length ? (end - begin) / length : 1;
-    body(begin / length, matrices, begin % length, count);
-    begin += matrices * count;
-  }
-}
-
 }  // namespace
 
 KernelPointer prepare(const prim::Blend& primitive, const KernelRequest& request) {

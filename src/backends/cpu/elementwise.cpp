@@ -65,14 +65,10 @@ ElementwiseKernel::ElementwiseKernel(const Program& program, const Arranged& arr
 
 void ElementwiseKernel::run(const Operands& operands) const {
   partition_.run([&](int64_t begin, int64_t end, int /*thread*/) {
-    while (begin < end) {
-      const int64_t row = begin / columns_;
-      const int64_t column = begin - row * columns_;
-      const int64_t width = std::min(columns_ - column, end - begin);
-      const int64_t rows = width == columns_ ? (end - begin) / columns_ : 1;
-      loop_.run(operands, row, rows, column, width);
-      begin += rows * width;
-    }
+    for_each_rectangle(begin, end, columns_,
+                       [&](int64_t row, int64_t rows, int64_t column, int64_t columns) {
+                         loop_.run(operands, row, rows, column, columns);
+                       });
   });
 }
 

@@ -41,6 +41,20 @@ class Partition {
   int threads_ = 1;
 };
 
+/// Covers the items from `begin` to `end`, in rows of `length`, with calls of `body(row, rows,
+/// column, columns)`. Only whole rows come several at once.
+template <class Body>
+void for_each_rectangle(int64_t begin, int64_t end, int64_t length, const Body& body) {
+  while (begin < end) {
+    const int64_t row = begin / length;
+    const int64_t column = begin - row * length;
+    const int64_t columns = std::min(length - column, end - begin);
+    const int64_t rows = columns == length ? (end - begin) / length : 1;
+    body(row, rows, column, columns);
+    begin += rows * columns;
+  }
+}
+
 /// Lays out a kernel's scratch memory.
 class ScratchPlan {
  public:
