@@ -213,7 +213,11 @@ TEST(LargeKernels, Convolutions) {
                         {{2, 3, 37, 41}, 20, 7, {.stride = 2, .padding = 3}},
                         {{3, 100, 9, 9}, 70, 1, {.stride = 2}},
                         {{3, 44, 30, 31}, 44, 3, {.stride = 2, .padding = 1, .groups = 44}},
-                        {{2, 48, 12, 12}, 24, 3, {.padding = 2, .groups = 3}}};
+                        {{2, 48, 12, 12}, 24, 3, {.padding = 2, .groups = 3}},
+                        {{2, 60, 9, 41}, 60, 3, {.padding = 1, .groups = 20}},
+                        {{3, 26, 20, 21}, 52, 3, {.stride = 2, .padding = 1, .groups = 13}},
+                        {{1, 36, 7, 70}, 9, 5, {.padding = 2, .groups = 9}},
+                        {{2, 11, 8, 9}, 33, 2, {.groups = 11}}};
   for (const Case& test : cases) {
     SCOPED_TRACE(to_string(test.input));
     const Tensors inputs{whole_numbers(test.input),
@@ -230,6 +234,14 @@ TEST(LargeKernels, Convolutions) {
             float64),
         1e-5);
   }
+}
+
+TEST(LargeKernels, AnInfinityStaysInItsNarrowGroup) {
+  const Tensor x = ones({1, 24, 5, 5});
+  x.set({0, 7, 2, 2}, INFINITY);
+  const Tensor y = conv2d(x, ones({24, 3, 3, 3}), {}, {.groups = 8});
+  const Tensor groups = floor_divide(arange(24), 3).view({1, 24, 1, 1}).expand(y.shape());
+  EXPECT_TRUE(matches(y, where(groups == 2, INFINITY, 27.0)));
 }
 
 TEST(LargeKernels, CompiledDepthwiseLayersAndPools) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/correlation.h"
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
@@ -31,9 +32,11 @@ struct Images {
                              x.strides())) {}
 };
 
-/// Each piece of the lines sums into its own [taps][channels], and the pieces are added in order.
+/// Each piece of the lines sums into its own [column][tap][source channel], and the pieces are
+/// added in order. For a column, each source channel meets that result of its group.
 template <class T>
-KernelPointer depthwise_kernel(Images images, const KernelRequest& request) {
+KernelPointer channelwise_kernel(Images images, const WeightMatrices& weight,
+                                 const KernelRequest& request) {
   std::vector<WindowTap> taps;
   for (const int64_t offset :
        tap_offsets(images.correlation, &Sweep::Tap::shift, images.x.strides()))
@@ -41,33 +44,51 @@ KernelPointer depthwise_kernel(Images images, const KernelRequest& request) {
   const int64_t channels = request.inputs[0].shape[1];
   const int64_t length = images.starts.shape.back();
   const int64_t lines = images.starts.numel() / length;
-  const int64_t size = std::ssize(taps) * channels;
+  const int64_t area = std::ssize(taps);
+  const int64_t size = weight.columns * area * channels;
   const int64_t pieces =
       std::clamp<int64_t>(lines * length / 512, 1, std::clamp<int64_t>(lines, 1, 128));
   const size_t sums_at = images.scratch.add(sizeof(T) * pieces * size);
   const Partition partition(
       pieces, 0.04 * static_cast<double>(size * length * lines) / static_cast<double>(pieces));
+  const size_t spread_bytes =
+      weight.is_depthwise() ? 0 : round_up<size_t>(sizeof(T) * length * channels, 128);
+  const size_t spread_at = images.scratch.add(spread_bytes * partition.threads());
+  const Shape shape{weight.groups, weight.columns, weight.rows, area};
+  const ElementwiseKernel arrange(
+      {dtype_of<T>(), shape, {weight.rows, area * channels, 1, channels}},
+      contiguous_layout(dtype_of<T>(), shape));
 
   const auto run = [=, loops = window_loops<T>()](const Launch& launch) {
     const auto* x = reinterpret_cast<const T*>(images.x.prepare(launch.inputs[0], launch.scratch));
     const auto* y = reinterpret_cast<const T*>(images.y.prepare(launch.inputs[1], launch.scratch));
     auto* sums = reinterpret_cast<T*>(launch.scratch + sums_at);
     const Layout& starts = images.starts;
-    partition.run([&](int64_t begin, int64_t end, int /*thread*/) {
+    const auto add_line = [&](int64_t line, T* totals, T* spread) {
+      for (int64_t column = 0; column < weight.columns; ++column) {
+        const T* results = y + line * length * weight.groups * weight.columns + column;
+        if (spread_bytes > 0) {
+          copy_block(block_of(spread, weight.rows), block_of(results, weight.columns, 0),
+                     length * weight.groups, weight.rows, sizeof(T));
+        }
+        loops.depthwise_weight_grad({x + offset_of(starts, starts.rank() - 1, line),
+                                     starts.strides.back(), length, taps, channels},
+                                    spread_bytes > 0 ? spread : results,
+                                    totals + column * area * channels);
+      }
+    };
+    partition.run([&](int64_t begin, int64_t end, int thread) {
+      auto* spread = reinterpret_cast<T*>(launch.scratch + spread_at + thread * spread_bytes);
       for (int64_t piece = begin; piece < end; ++piece) {
         std::fill_n(sums + piece * size, size, T{0});
-        for (int64_t line = lines * piece / pieces; line < lines * (piece + 1) / pieces; ++line) {
-          loops.depthwise_weight_grad({x + offset_of(starts, starts.rank() - 1, line),
-                                       starts.strides.back(), length, taps, channels},
-                                      y + line * length * channels, sums + piece * size);
-        }
+        for (int64_t line = lines * piece / pieces; line < lines * (piece + 1) / pieces; ++line)
+          add_line(line, sums + piece * size, spread);
       }
     });
     for (int64_t piece = 1; piece < pieces; ++piece) {
       for (int64_t i = 0; i < size; ++i) sums[i] += sums[piece * size + i];
     }
-    copy_block(block_of(launch.output<T>(0), 1, std::ssize(taps)), block_of(sums, channels),
-               std::ssize(taps), channels, sizeof(T));
+    arrange.copy(sums, launch.outputs[0]);
   };
   return make_kernel(run, images.scratch.bytes());
 }
@@ -155,12 +176,10 @@ KernelPointer product_kernel(Images images, const prim::ConvWeightGrad& conv,
 KernelPointer prepare(const prim::ConvWeightGrad& primitive, const KernelRequest& request) {
   if (KernelPointer kernel = prepare_winograd_weight_grad(primitive, request)) return kernel;
   const Images images(primitive.window, request);
-  const Layout& weight = request.outputs[0];
-  const bool is_depthwise =
-      primitive.groups > 1 && weight.shape[0] == primitive.groups && weight.shape[1] == 1;
-  return with_float_type(weight.dtype, [&]<class T>(T) {
-    return is_depthwise ? depthwise_kernel<T>(images, request)
-                        : product_kernel<T>(images, primitive, request);
+  const WeightMatrices weight(request.outputs[0], primitive.groups, false);
+  return with_float_type(request.outputs[0].dtype, [&]<class T>(T) {
+    return weight.is_channelwise() ? channelwise_kernel<T>(images, weight, request)
+                                   : product_kernel<T>(images, primitive, request);
   });
 }
 

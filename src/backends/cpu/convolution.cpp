@@ -4,19 +4,16 @@
 #include <algorithm>
 #include <optional>
 
+#include "backends/cpu/channelwise.h"
 #include "backends/cpu/correlation.h"
 #include "backends/cpu/gemm.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/padded_image.h"
 #include "backends/cpu/weight_taps.h"
-#include "backends/cpu/window_walk.h"
 #include "backends/cpu/winograd.h"
 
 namespace tensel::cpu {
 namespace {
-
-/// About how many depthwise results go to the epilogue at a time.
-constexpr int64_t kDepthwiseTile = 4096;
 
 /// Taps that follow each other in memory become one segment.
 void set_segments(GemmShape& shape, const std::vector<int64_t>& taps, int64_t channels,
@@ -37,18 +34,12 @@ class Phase {
         const KernelRequest& request)
       : weight_(weight),
         tiles_(tiles<T>()),
-        windows_(window_loops<T>()),
         weight_taps_(tap_offsets(correlation, &Sweep::Tap::index, request.inputs[1].strides)) {
     std::vector<Layout> layouts = operand_layouts(request, 2);
     for (Layout& layout : layouts) operand_offsets_.push_back(restrict_to(correlation, layout));
-    if (weight.is_depthwise()) {
-      epilogue_.emplace(epilogue_of(request), layouts, ProgramLoop::Tile::FirstInput);
-      tail_ = TailPattern::match(epilogue_of(request), *epilogue_);
-      walk_.emplace(correlation, request.inputs[0].shape, longest_run());
-      const double per_element =
-          0.04 * static_cast<double>(walk_->tap_count()) + epilogue_->nanoseconds_per_element();
-      lines_ = Partition(walk_->lines(),
-                         per_element * static_cast<double>(walk_->line_length() * weight.groups));
+    if (weight.is_channelwise()) {
+      channelwise_.emplace(correlation, request.inputs[0].shape, weight, epilogue_of(request),
+                           std::move(layouts));
       return;
     }
     GemmShape shape;
@@ -65,25 +56,17 @@ class Phase {
   }
 
   int64_t packed_elements() const {
-    return std::ssize(weight_taps_) * weight_.groups *
-           (weight_.is_depthwise() ? 1
-                                   : weight_.rows * round_up(weight_.columns, tiles_.panel_width));
+    return std::ssize(weight_taps_) * weight_.groups * weight_.rows *
+           round_up(weight_.columns, channelwise_ ? 1 : tiles_.panel_width);
   }
 
   size_t scratch_bytes() const {
-    return gemm_ ? gemm_->scratch_bytes() : line_bytes() * lines_.threads();
+    return gemm_ ? gemm_->scratch_bytes() : channelwise_->scratch_bytes();
   }
 
   void pack(const T* weight, T* packed) const {
+    if (channelwise_) return channelwise_->pack(weight, weight_taps_, packed);
     const int64_t taps = std::ssize(weight_taps_);
-    if (weight_.is_depthwise()) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        copy_block(block_of(packed + tap * weight_.groups, 0),
-                   block_of(weight + weight_taps_[tap], 0, weight_.group_step), 1, weight_.groups,
-                   sizeof(T));
-      }
-      return;
-    }
     const int64_t width = tiles_.panel_width;
     const int64_t panels = ceil_div(weight_.columns, width);
     const int64_t panel_size = taps * weight_.rows * width;
@@ -102,25 +85,13 @@ class Phase {
 
   void run(const T* source, const T* packed, Operands operands, std::byte* scratch) const {
     for (size_t i = 0; i < operand_offsets_.size(); ++i) operands[i] += operand_offsets_[i];
-    if (gemm_) return gemm_->run(source, packed, operands, scratch);
-    const int64_t channels = weight_.groups;
-    lines_.run([&](int64_t begin, int64_t end, int thread) {
-      std::byte* own = scratch + thread * line_bytes();
-      T* sums = reinterpret_cast<T*>(own + walk_->scratch_bytes());
-      const auto visit = [&](const WindowWalk::Run& run) {
-        const Tail<T> tail =
-            tail_ ? tail_->template bind<T>(*epilogue_, operands, run.first, 0) : Tail<T>();
-        windows_.depthwise(walk_->windows(source, run), packed, sums, tail);
-        if (tail.result == nullptr)
-          epilogue_->run(operands, run.first, run.count, 0, channels, block_of(sums, channels));
-      };
-      for (int64_t line = begin; line < end; ++line) walk_->walk(line, own, visit);
-    });
+    gemm_ ? gemm_->run(source, packed, operands, scratch)
+          : channelwise_->run(source, packed, operands, scratch);
   }
 
  private:
   /// Turns an operand [N, C, spatial...] into this phase's part of it, as [group, N, spatial...,
-  /// channel of the group], or with no groups if depthwise. Returns the part's offset in bytes.
+  /// channel of the group], or with no groups if channelwise. Returns the part's offset in bytes.
   int64_t restrict_to(const Correlation& correlation, Layout& layout) const {
     int64_t offset = 0;
     for (size_t axis = 0; axis < correlation.size(); ++axis) {
@@ -129,7 +100,7 @@ class Phase {
       layout.strides[axis + 2] *= correlation[axis].result_step;
     }
     layout = permuted(layout, channels_last_order(layout.rank()));
-    if (!weight_.is_depthwise()) {
+    if (!weight_.is_channelwise()) {
       layout.shape.back() = weight_.columns;
       layout.shape.insert(0, weight_.groups);
       layout.strides.insert(0, weight_.columns * layout.strides.back());
@@ -137,28 +108,13 @@ class Phase {
     return offset * layout.element_bytes();
   }
 
-  int64_t longest_run() const {
-    return round_up<int64_t>(ceil_div(kDepthwiseTile, weight_.groups), 4);
-  }
-
-  size_t line_bytes() const {
-    return thread_scratch_step(walk_->scratch_bytes() + sizeof(T) * longest_run() * weight_.groups,
-                               lines_.threads());
-  }
-
   WeightMatrices weight_;
   Tiles<T> tiles_;
-  WindowLoops<T> windows_;
-
   std::vector<int64_t> weight_taps_;
-
   std::vector<int64_t> operand_offsets_;
+  /// One of these two.
   std::optional<Gemm<T>> gemm_;
-  // In place of the product, if depthwise.
-  std::optional<ProgramLoop> epilogue_;
-  Partition lines_;
-  std::optional<TailPattern> tail_;
-  std::optional<WindowWalk> walk_;
+  std::optional<Channelwise<T>> channelwise_;
 };
 
 template <class T>
@@ -166,8 +122,8 @@ class ConvKernel final : public Kernel {
  public:
   ConvKernel(const KernelRequest& request, const std::vector<Correlation>& correlations,
              const WeightMatrices& weight)
-      : source_(request.inputs[0], weight.is_depthwise() ? Footprint{} : footprint_of(correlations),
-                shared_),
+      : source_(request.inputs[0],
+                weight.is_channelwise() ? Footprint{} : footprint_of(correlations), shared_),
         is_weight_stable_((request.stable_inputs & 2) != 0) {
     uint64_t format = 0;
     mix_hash(format, request.inputs[1]);

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "primitives/primitive.h"
 
 namespace tensel::cpu {
+
+inline constexpr int64_t kWidestNarrowGroup = 4;
 
 /// The weight as a matrix [source channel, result channel] for each group and tap.
 struct WeightMatrices {
@@ -32,6 +35,10 @@ struct WeightMatrices {
   }
 
   bool is_depthwise() const { return rows == 1 && columns == 1 && groups > 1; }
+  /// True for groups so narrow that vectors had better run across them.
+  bool is_channelwise() const {
+    return is_depthwise() || (std::max(rows, columns) <= kWidestNarrowGroup && groups * rows >= 8);
+  }
 };
 
 /// How the windows of a convolution move along one spatial axis. Window i reads the source at
