@@ -36,12 +36,16 @@ bool should_pack_b(const GemmShape& shape, const TileGeometry& tile) {
   return shape.rows() > 2 * kStripRows && !stays_in_level1 && shape.b_row_step > tile.panel_width;
 }
 
-/// A transposed A takes a cache line for each element of a strip's row.
-bool should_pack_a(const GemmShape& shape, const TileGeometry& tile) {
+/// A large transposed A takes a cache line for each column of a strip.
+bool is_a_scattered(const GemmShape& shape, const TileGeometry& tile) {
   const int64_t step_bytes = std::abs(shape.a_step) * tile.element_bytes;
   return step_bytes > 32 && shape.depth() * step_bytes > kLevel1Bytes / 2 &&
-         shape.columns > tile.panel_width && shape.a_rows.strides.back() == 1 &&
          shape.rows() >= kStripRows;
+}
+
+bool should_pack_a(const GemmShape& shape, const TileGeometry& tile) {
+  return is_a_scattered(shape, tile) && shape.columns > tile.panel_width &&
+         shape.a_rows.strides.back() == 1;
 }
 
 double block_cycles(const GemmShape& shape, const TileGeometry& tile, int64_t rows,
@@ -62,7 +66,7 @@ double block_cycles(const GemmShape& shape, const TileGeometry& tile, int64_t ro
               (shape.b_column_step == 1 ? 0.2 * words
                : shape.b_row_step == 1  ? 0.35 * words
                                         : 1.5);
-  cycles += depth * real(rows) * (should_pack_a(shape, tile) ? 0.45 : 0.05) * words;
+  cycles += depth * real(rows) * (is_a_scattered(shape, tile) ? 0.45 : 0.05) * words;
   return cycles + real(rows * columns) * (shape.is_transposed ? 0.6 : 0.1) * words;
 }
 
@@ -77,8 +81,9 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
     : uses_dot_products(shape.suits_dot_products()),
       packs_a(should_pack_a(shape, tile)),
       packs_b(should_pack_b(shape, tile)) {
+  const int64_t b_bytes = shape.depth() * shape.columns * tile.element_bytes;
   fetches_b = shape.is_b_packed && shape.rows() > 2 && shape.rows() <= 32 * kStripRows &&
-              shape.depth() * shape.columns * tile.element_bytes > level2_bytes() / 2;
+              b_bytes > level2_bytes() / (shape.rows() > kStripRows ? 2 : 1);
   alternates = shape.is_b_packed && !fetches_b && shape.rows() <= kStripRows;
   const int64_t a_row_step = shape.a_rows.strides.back();
   interleaves = shape.a_batch.rank() == 1 && shape.batches() > 1 && shape.a_batch.strides[0] > 0 &&
@@ -89,8 +94,7 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
                          std::abs(shape.b_row_step) * tile.element_bytes >= 1024;
   // Fewer at a time are faster once B is past every cache, though the sums are then stored more
   // often.
-  const int64_t streamed_rows =
-      shape.depth() * shape.columns * tile.element_bytes >= 16 << 20 ? 8 : 16;
+  const int64_t streamed_rows = b_bytes >= kLastCacheBytes ? 8 : 16;
   constexpr int64_t kDeepestSlab = 320;
   const int64_t depth_in_level1 = kLevel1Bytes * 3 / 4 / (tile.panel_width * tile.element_bytes);
   cut_depth(shape, uses_dot_products ? 4096
@@ -113,9 +117,7 @@ GemmPlan::GemmPlan(const GemmShape& shape, const TileGeometry& tile, double epil
 
   // One strip goes no faster than L2 delivers B, however wide the vectors are.
   constexpr double kLevel2BytesPerCycle = 24;
-  const double reading =
-      alternates ? real(shape.depth() * shape.columns * tile.element_bytes) / kLevel2BytesPerCycle
-                 : 0;
+  const double reading = alternates ? real(b_bytes) / kLevel2BytesPerCycle : 0;
   cut_result(shape, tile,
              real(shape.batches()) * std::max(estimate_cycles(shape, tile), reading) /
                      kCyclesPerNanosecond +

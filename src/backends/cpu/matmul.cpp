@@ -45,8 +45,8 @@ GemmShape choose_shape(const KernelRequest& request) {
   if (can_pack && direct.columns >= tile.lanes) {
     GemmShape packed = direct;
     packed.is_b_packed = true;
-    // A long dot product streams its operand as well as panels would, and needs no second copy.
-    if (!direct.suits_dot_products() || direct.depth() <= 256) direct = packed;
+    // For one row, long dot products stream B as well as panels would, and need no second copy.
+    if (!direct.suits_dot_products() || direct.rows() > 1 || direct.depth() <= 256) direct = packed;
   }
   // Whole packed panels waste nothing, and only they are fetched ahead when they come from memory.
   if (direct.is_b_packed && direct.columns >= tile.panel_width) return direct;

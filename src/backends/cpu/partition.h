@@ -12,6 +12,9 @@
 
 namespace tensel::cpu {
 
+/// Operands of this size are taken to come from memory.
+inline constexpr int64_t kLastCacheBytes = 16 << 20;
+
 /// How many threads work of this single-thread duration repays.
 int threads_for(double nanoseconds);
 /// The same where it is known how many bytes would move between the threads' caches.

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/cpu/partition.h"
+
 namespace tensel::cpu {
 namespace {
 
 bool exceed_caches(std::span<const Layout> layouts) {
-  constexpr int64_t kCacheBytes = 16 << 20;
   int64_t bytes = 0;
-  for (const Layout& layout : layouts) bytes += std::min(extent(layout).size(), kCacheBytes);
-  return bytes >= kCacheBytes;
+  for (const Layout& layout : layouts) bytes += std::min(extent(layout).size(), kLastCacheBytes);
+  return bytes >= kLastCacheBytes;
 }
 
 }  // namespace
