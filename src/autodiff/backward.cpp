@@ -5,7 +5,6 @@
 #include "autodiff/sweep.h"
 #include "core/check.h"
 #include "ops/apply.h"
-#include "ops/tracer.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops/elementwise.h"
 
@@ -33,16 +32,9 @@ Seed seed_for(std::string_view operation, const Tensor& output, const Tensor& gr
 
 /// The gradient as the user's own tensor, laid out like `like`; copied only if it is shared.
 Tensor adopt(Tensor gradient, const Layout& like) {
-  const TensorImpl& impl = impl_of(gradient);
-  const Storage& storage = *impl.storage;
   const Dims order = memory_order(like);
-  const Tracer* tracer = current_tracer();
-  const bool is_alone = gradient.impl().use_count() == 1 && impl.storage.use_count() == 1 &&
-                        gradient.is_writable() && !storage.is_exposed &&
-                        (tracer == nullptr || !tracer->is_external(storage));
-  const bool fits = is_contiguous(permuted(impl.layout, order)) &&
-                    storage.bytes == static_cast<size_t>(like.numel() * like.element_bytes());
-  return is_alone && fits ? gradient : call(prim::Relayout{order}, gradient);
+  const bool fits = is_unshared(gradient) && is_contiguous(permuted(layout_of(gradient), order));
+  return fits ? gradient : call(prim::Relayout{order}, gradient);
 }
 
 }  // namespace
@@ -101,7 +93,8 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
     require<GradientError>(
         gradients[i].defined() || options.allow_unused,
         "grad: the outputs do not depend on input {}; set allow_unused if that is expected", i);
-    if (gradients[i].defined()) gradients[i] = adopt(std::move(gradients[i]), layout_of(inputs[i]));
+    if (gradients[i].defined() && !is_unshared(gradients[i]))
+      gradients[i] = adopt(std::move(gradients[i]), layout_of(inputs[i]));
   }
   return gradients;
 }

@@ -31,6 +31,8 @@ Tensor unary_gradient(Op op, const Tensor& g, const BackwardStep& step) {
     case Op::Expm1: return g * exp(x());
     case Op::Log: return g / x();
     case Op::Log2: return g / (x() * std::numbers::ln2);
+    case Op::Log10: return g / (x() * std::numbers::ln10);
+    case Op::Cube: return g * (3 * square(x()));
     case Op::Log1p: return g / (x() + 1);
     case Op::Sin: return g * cos(x());
     case Op::Cos: return -g * sin(x());

@@ -25,14 +25,6 @@ Tensor zeros_of(const Shape& shape, const Tensor& like) {
   return literal(0, like.dtype(), backend_of(like), shape);
 }
 
-/// `x` with size 1 in each dimension along which it is broadcast, other than `kept`.
-Tensor without_repeats(Tensor x, int64_t kept = -1) {
-  for (int64_t axis = 0; axis < x.dim(); ++axis) {
-    if (x.stride(axis) == 0 && axis != kept) x = x.slice(axis, 0, 1);
-  }
-  return x;
-}
-
 Tensor reversed(const Tensor& x, int64_t axis) { return x.slice(axis, {}, {}, -1); }
 
 Tensor suffix_sums(const Tensor& x, int64_t axis) {
@@ -112,7 +104,7 @@ struct Rules {
 
   template <class P>
     requires OneOf<P, prim::SoftmaxGrad, prim::CrossEntropyGrad, prim::NormalizeGrad,
-                   prim::AttentionGrad>
+                   prim::ScatterFold, prim::AttentionGrad>
   void operator()(const P& /*p*/) const {
     differentiate_decomposition();
   }

@@ -5,6 +5,9 @@
 
 #include "autodiff/pending_products.h"
 #include "autodiff/rules.h"
+#include "ops/apply.h"
+#include "ops/observer.h"
+#include "ops/tracer.h"
 #include "tensel/autodiff.h"
 #include "tensel/ops/elementwise.h"
 
@@ -75,6 +78,20 @@ class Reachable {
     if (needs_gradient(edge)) find(edge)->add(edge.output, std::move(gradient));
   }
 
+  /// Adds the gradient of a slice to that part of the sum so far, where its rule would first pad it
+  /// to the whole. False, with nothing done, for another record or if there is no sum yet.
+  bool accumulate_slice(const Record& record, const Tensor& gradient) {
+    const auto* slice = record.primitive ? std::get_if<prim::Slice>(&*record.primitive) : nullptr;
+    if (slice == nullptr || is_grad_enabled() || current_observer() != nullptr) return false;
+    const Edge& edge = record.edges[0];
+    std::vector<Tensor>& sums = find(edge)->grads;
+    if (sums.empty() || !sums[edge.output].defined()) return false;
+    Tensor& sum = sums[edge.output];
+    if (!is_unshared(sum)) sum = sum.clone();
+    call(*slice, sum).add_(gradient);
+    return true;
+  }
+
   Source source_of(const Record& record, size_t operand) {
     if (!PendingProducts::suits(record, operand) || !needs_gradient(record.edges[operand]))
       return {};
@@ -110,7 +127,8 @@ void run_record(Visit& visit, Reachable& graph, bool retains) {
     source->pending.add(step, i, is_transposed);
     if (source->pending.is_full()) source->add_pending();
   }
-  record.primitive ? apply_rule(*record.primitive, step) : record.function(step);
+  if (!graph.accumulate_slice(record, visit.grads[0]))
+    record.primitive ? apply_rule(*record.primitive, step) : record.function(step);
 
   if (!visit.is_target) visit.grads = {};
   if (!retains && !record.saved.empty()) {
@@ -167,6 +185,16 @@ std::vector<Tensor> gradients_at(std::span<const Seed> seeds, std::span<const Ed
                                                                   : Tensor());
   }
   return gradients;
+}
+
+bool is_unshared(const Tensor& gradient) {
+  const TensorImpl& impl = impl_of(gradient);
+  const Storage& storage = *impl.storage;
+  const Tracer* tracer = current_tracer();
+  return gradient.impl().use_count() == 1 && impl.storage.use_count() == 1 &&
+         gradient.is_writable() && !storage.is_exposed &&
+         (tracer == nullptr || !tracer->is_external(storage)) && is_dense(impl.layout) &&
+         storage.bytes == static_cast<size_t>(gradient.numel() * impl.layout.element_bytes());
 }
 
 bool reaches_freed_record(const Seed& seed) {

@@ -31,4 +31,7 @@ bool reaches_freed_record(const Seed& seed);
 /// The leaves that the seeds depend on.
 std::vector<Edge> reachable_leaves(std::span<const Seed> seeds);
 
+/// True if the gradient fills a memory of its own, so that it may be changed or given away.
+bool is_unshared(const Tensor& gradient);
+
 }  // namespace tensel

@@ -14,11 +14,6 @@ namespace {
 constexpr size_t kLongestChain = 8;
 constexpr size_t kRowAxis = 2;
 
-const Primitive& anchor_of(const Primitive& primitive) {
-  const auto* fused = std::get_if<prim::Fused>(&primitive);
-  return fused != nullptr && fused->region->anchor ? *fused->region->anchor : primitive;
-}
-
 /// Of the first input. Null unless the node is a convolution or a max pool.
 const prim::Window* window_of(const Primitive& primitive) {
   const Primitive& anchor = anchor_of(primitive);

@@ -3,15 +3,6 @@
 #include <algorithm>
 
 namespace tensel {
-namespace {
-
-bool is_matmul(const Primitive& primitive) {
-  const auto* fused = std::get_if<prim::Fused>(&primitive);
-  return fused != nullptr ? fused->region->anchor && is_matmul(*fused->region->anchor)
-                          : std::holds_alternative<prim::MatMul>(primitive);
-}
-
-}  // namespace
 
 std::vector<std::optional<size_t>> find_repeated_operands(const Graph& graph) {
   constexpr size_t kFewestReaders = 6;
@@ -23,7 +14,8 @@ std::vector<std::optional<size_t>> find_repeated_operands(const Graph& graph) {
   std::vector<std::vector<size_t>> open(graph.buffers.size());
   for (size_t position = 0; position < graph.nodes.size(); ++position) {
     const Node& node = graph.nodes[position];
-    if (is_matmul(node.primitive) && !graph.buffers[node.inputs[1].buffer].is_stable) {
+    if (std::holds_alternative<prim::MatMul>(anchor_of(node.primitive)) &&
+        !graph.buffers[node.inputs[1].buffer].is_stable) {
       std::vector<size_t>& readers = open[node.inputs[1].buffer];
       const auto same = std::ranges::find_if(
           readers, [&](size_t first) { return graph.nodes[first].inputs[1] == node.inputs[1]; });

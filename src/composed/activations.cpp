@@ -16,20 +16,20 @@ Tensors halves(std::string_view operation, const Tensor& x, int64_t dim) {
 }
 
 /// `scale * x` above 0, and otherwise `alpha * scale * expm1(rate * x)`.
-Tensor exponential_unit(const char* operation, const Tensor& input,
-                        const Constants& alpha_scale_rate) {
+Tensor exponential_unit(const char* operation, const Tensor& input, double alpha, double scale = 1,
+                        double rate = 1) {
   require_floating(operation, input);
   return pointwise_unary(
       operation, input,
-      [](const Tensor& x, double alpha, double scale, double rate) {
-        return where(x > 0, x * scale, expm1(x * rate) * (alpha * scale));
+      [](const Tensor& x, double above, double below, double steepness) {
+        return where(x > 0, x * above, expm1(x * steepness) * below);
       },
-      [](const Tensor& upstream, const Tensor& x, double alpha, double scale, double rate) {
+      [](const Tensor& upstream, const Tensor& x, double above, double below, double steepness) {
         // The unused branch must stay finite, or the second derivative would be 0 * inf.
-        const Tensor below = exp(where(x > 0, 0, x) * rate) * (alpha * scale * rate);
-        return upstream * where(x > 0, scale, below);
+        const Tensor slope = exp(where(x > 0, 0, x) * steepness) * (below * steepness);
+        return upstream * where(x > 0, above, slope);
       },
-      alpha_scale_rate[0], alpha_scale_rate[1], alpha_scale_rate[2]);
+      scale, alpha * scale, rate);
 }
 
 /// `tanh(softplus(x))` with one exponential. From 20 up it is 1 in every dtype.
@@ -113,16 +113,16 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
 Tensor relu6(const Tensor& x) { return hardtanh(x, 0, 6); }
 
 Tensor elu(const Tensor& x, double alpha) {
-  return announced(exponential_unit("elu", x, {alpha, 1, 1}), "elu", x, alpha);
+  return announced(exponential_unit("elu", x, alpha), "elu", x, alpha);
 }
 
 Tensor selu(const Tensor& x) {
-  return exponential_unit("selu", x, {1.6732632423543772848, 1.0507009873554804934, 1});
+  return exponential_unit("selu", x, 1.6732632423543772848, 1.0507009873554804934);
 }
 
 Tensor celu(const Tensor& x, double alpha) {
   require<ValueError>(alpha != 0, "celu: alpha must not be 0");
-  return announced(exponential_unit("celu", x, {alpha, 1, 1 / alpha}), "celu", x, alpha);
+  return announced(exponential_unit("celu", x, alpha, 1, 1 / alpha), "celu", x, alpha);
 }
 
 Tensor softplus(const Tensor& input, double beta, double threshold) {

@@ -145,9 +145,13 @@ Tensor diag(const Tensor& x, int64_t diagonal) {
   require<ShapeError>(x.dim() == 1, "diag: needs a vector or a matrix, got shape {}", x.shape());
   const int64_t distance = std::abs(std::max(diagonal, -INT64_MAX));
   checked_numel("diag", {distance, distance});
-  const Tensor padded = constant_pad(x, {0, distance});
-  const DiagonalGrid grid = diagonal_grid(padded.numel(), padded.numel(), diagonal, x.device());
-  return kept_where(grid.columns == grid.shifted_rows, padded.unsqueeze(diagonal >= 0 ? 1 : 0));
+  return planned(
+      [](const Tensor& values, int64_t shift) {
+        const auto [rows, columns] =
+            diagonal_grid(values.numel(), values.numel(), shift, values.device());
+        return kept_where(columns == rows, values.unsqueeze(shift >= 0 ? 1 : 0));
+      },
+      distance > 0 ? constant_pad(x, {0, distance}) : x, diagonal);
 }
 
 Tensor trace(const Tensor& x) {
@@ -258,8 +262,10 @@ Tensor pixel_shuffle(const Tensor& x, int64_t upscale_factor) {
 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
   checked_numel("eye", {rows, columns});
-  const DiagonalGrid grid = diagonal_grid(rows, columns, 0, options.device.value_or(Device()));
-  return (grid.columns == grid.shifted_rows).to(options.dtype.value_or(float32));
+  const Tensor zero = literal(0, options.dtype.value_or(float32),
+                              options.device.value_or(Device()).backend(), {rows, columns});
+  const int64_t dim = rows <= columns ? 1 : 0;
+  return scatter(zero, dim, arange(std::min(rows, columns), zero.device()).unsqueeze(dim), 1);
 }
 
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {

@@ -1,7 +1,6 @@
 // The elementwise functions that take several instructions, which are fused for large tensors.
 
 #include <cmath>
-#include <numbers>
 
 #include "composed/common.h"
 
@@ -34,16 +33,6 @@ Tensor clamp(const Tensor& x, const std::optional<TensorOrScalar>& min,
   if (!is_bound(max)) return limit(x, *min, true);
   if (!is_bound(min)) return limit(x, *max, false);
   return fused_over(x, [&] { return limit(limit(x, *min, true), *max, false); });
-}
-
-Tensor log10(const Tensor& x) {
-  // In float64, so that powers of ten give whole numbers in the narrower dtypes.
-  return planned(
-      [](const Tensor& values) {
-        return (log(values.to(float64)) / std::numbers::ln10)
-            .to(is_floating_point(values.dtype()) ? values.dtype() : float32);
-      },
-      x);
 }
 
 Tensor isinf(const Tensor& x) {

@@ -173,6 +173,16 @@ bool may_address_memory(const Selection& selection) {
          current_observer() == nullptr && std::ranges::min(view.strides()) >= 0;
 }
 
+/// One index for several, which are checked and may count from the end.
+Tensor merged_indices(const Tensors& places, const Shape& sizes, const Dims& pitches) {
+  Tensor merged;
+  for (size_t i = 0; i < places.size(); ++i) {
+    const Tensor checked = checked_indices(wrapped_indices(places[i], sizes[i]), sizes[i]);
+    merged = addcmul(i == 0 ? TensorOrScalar(0) : merged, checked, pitches[i]);
+  }
+  return merged;
+}
+
 Lookup make_lookup(std::string_view operation, const Selection& selection,
                    bool addresses_memory = false) {
   std::vector<TensorItem> items = selection.tensors;
@@ -187,19 +197,22 @@ Lookup make_lookup(std::string_view operation, const Selection& selection,
 
   Dims indexed;
   Shape index_shape;
+  Tensors places;
+  Shape sizes;
+  Dims pitches;
   for (const auto& [tensor, dim] : items) {
     indexed.push_back(dim);
     index_shape = broadcast_shapes(operation, index_shape, tensor.shape());
-    const int64_t size = view.size(dim);
-    Tensor places = tensor.to(int64).to(view.device());
-    if (items.size() > 1) places = checked_indices(wrapped_indices(places, size), size);
-    if (addresses_memory) {
-      lookup.offsets = addcmul(lookup.offsets.defined() ? TensorOrScalar(lookup.offsets) : 0,
-                               places, view.stride(dim));
-    } else {
-      lookup.offsets = lookup.offsets.defined() ? addcmul(places, lookup.offsets, size) : places;
-    }
+    places.push_back(tensor.to(int64).to(view.device()));
+    sizes.push_back(view.size(dim));
+    pitches.push_back(view.stride(dim));
   }
+  if (!addresses_memory) pitches = contiguous_layout(int64, sizes).strides;
+  lookup.offsets =
+      items.size() == 1
+          ? places[0]
+          : planned([](const auto&... arguments) { return merged_indices(arguments...); }, places,
+                    sizes, pitches);
   while (std::ssize(indexed) < lookup.count) indexed.push_back(indexed.back() + 1);
   lookup.offsets = lookup.offsets.reshape({index_shape.product()});
 

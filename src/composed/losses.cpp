@@ -17,17 +17,21 @@ Tensor reduce(std::string_view operation, const Tensor& losses, Reduction reduct
   return reduction == Reduction::Sum ? sum(losses) : mean(losses);
 }
 
-/// Checks the shapes, and reduces `losses(input, target)`, which it calls in the working dtype.
-Tensor elementwise_loss(std::string_view operation, const Tensor& input, const Tensor& target,
-                        Reduction reduction,
-                        FunctionRef<Tensor(const Tensor&, const Tensor&)> losses) {
-  require_floating(operation, input);
-  require_shape(operation, "the target", target, input.shape());
-  const DType dtype = promote_types(input.dtype(), target.dtype());
-  const DType working = working_dtype(dtype);
-  return fused_over(input, [&] {
-    return reduce(operation, losses(input.to(working), target.to(working)), reduction).to(dtype);
-  });
+/// Of the input, the target and any weights.
+using Losses = Tensor (*)(const Tensors& operands, const Constants& constants);
+
+/// Checks the shapes, and reduces `losses`, which sees the first two operands in the working dtype.
+Tensor elementwise_loss(std::string_view operation, const Tensors& operands, Reduction reduction,
+                        Losses losses, const Constants& constants = {}) {
+  require_floating(operation, operands[0]);
+  require_shape(operation, "the target", operands[1], operands[0].shape());
+  return planned(
+      [](std::string_view name, Tensors in, Reduction how, Losses function, const Constants& c) {
+        const DType dtype = promote_types(in[0].dtype(), in[1].dtype());
+        for (Tensor& operand : std::span(in).first(2)) operand = operand.to(working_dtype(dtype));
+        return reduce(name, function(in, c), how).to(dtype);
+      },
+      operation, operands, reduction, losses, constants);
 }
 
 Tensor weighted(std::string_view operation, const Tensor& losses, const Tensor& weight) {
@@ -97,15 +101,15 @@ RowLosses class_index_losses(const Tensor& rows, Scores scores, const Tensor& ta
   if (const double smoothing = options.label_smoothing; smoothing > 0) {
     Tensor mass = counted.unsqueeze(1).to(rows.dtype());
     if (weight.defined()) mass = mass * weight;
-    const Tensor spread = fused_over(rows, [&] { return distribution_losses(rows, scores, mass); });
+    const Tensor spread = distribution_losses(rows, scores, mass);
     result.losses =
         result.losses * (1 - smoothing) + spread * (smoothing / static_cast<double>(rows.size(1)));
   }
   return result;
 }
 
-Tensor classification_loss(std::string_view operation, const Tensor& input, Scores scores,
-                           const Tensor& target, const CrossEntropyOptions& options) {
+Tensor compose_classification_loss(std::string_view operation, const Tensor& input, Scores scores,
+                                   const Tensor& target, const CrossEntropyOptions& options) {
   require_floating(operation, input);
   require<ShapeError>(input.dim() >= 1, "{}: the input needs a dimension of classes, got shape {}",
                       operation, input.shape());
@@ -139,13 +143,9 @@ Tensor classification_loss(std::string_view operation, const Tensor& input, Scor
     require<ValueError>(options.ignore_index < 0,
                         "{}: ignore_index needs class indices as the target, got {} with {}",
                         operation, options.ignore_index, target.dtype());
-    rows.losses = fused_over(input, [&] {
-      const auto batched = [&](const Tensor& x) {
-        return x.dim() == 1 ? as_rows(x) : x.to(working);
-      };
-      return soft_target_losses(batched(input), scores, batched(target), weight,
-                                options.label_smoothing);
-    });
+    const auto batched = [&](const Tensor& x) { return x.dim() == 1 ? as_rows(x) : x.to(working); };
+    rows.losses = soft_target_losses(batched(input), scores, batched(target), weight,
+                                     options.label_smoothing);
   } else {
     require_shape(operation, "a target of class indices", target, samples);
     const Tensor indices = target.dim() == 1 ? target : target.reshape({samples.product()});
@@ -157,6 +157,17 @@ Tensor classification_loss(std::string_view operation, const Tensor& input, Scor
     return (sum(rows.losses) / sum(rows.shares)).to(dtype);
   }
   return reduce(operation, rows.losses, options.reduction).to(dtype);
+}
+
+Tensor classification_loss(std::string_view operation, const Tensor& input, Scores scores,
+                           const Tensor& target, const CrossEntropyOptions& options) {
+  return planned(
+      [](std::string_view name, const Tensor& x, Scores kind, const Tensor& y,
+         const auto&... fields) {
+        return compose_classification_loss(name, x, kind, y, {fields...});
+      },
+      operation, input, scores, target, options.weight, options.ignore_index, options.reduction,
+      options.label_smoothing);
 }
 
 Tensor bounded_log(const Tensor& p) { return maximum(log(p), -100); }
@@ -209,58 +220,67 @@ Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions&
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
-  return elementwise_loss("mse_loss", input, target, reduction,
-                          [](const Tensor& x, const Tensor& y) { return square(x - y); });
+  return elementwise_loss(
+      "mse_loss", {input, target}, reduction,
+      [](const Tensors& in, const Constants&) { return square(in[0] - in[1]); });
 }
 
 Tensor l1_loss(const Tensor& input, const Tensor& target, Reduction reduction) {
-  return elementwise_loss("l1_loss", input, target, reduction,
-                          [](const Tensor& x, const Tensor& y) { return abs(x - y); });
+  return elementwise_loss("l1_loss", {input, target}, reduction,
+                          [](const Tensors& in, const Constants&) { return abs(in[0] - in[1]); });
 }
 
 Tensor huber_loss(const Tensor& input, const Tensor& target, Reduction reduction, double delta) {
   require<ValueError>(delta > 0, "huber_loss: delta must be positive, got {}", delta);
-  return elementwise_loss("huber_loss", input, target, reduction,
-                          [&](const Tensor& x, const Tensor& y) { return huber(x - y, delta); });
+  const Losses losses = [](const Tensors& in, const Constants& c) {
+    return huber(in[0] - in[1], c[0]);
+  };
+  return elementwise_loss("huber_loss", {input, target}, reduction, losses, {delta});
 }
 
 Tensor smooth_l1_loss(const Tensor& input, const Tensor& target, Reduction reduction, double beta) {
   require<ValueError>(beta >= 0, "smooth_l1_loss: beta must not be negative, got {}", beta);
-  return elementwise_loss("smooth_l1_loss", input, target, reduction,
-                          [&](const Tensor& x, const Tensor& y) {
-                            return beta == 0 ? abs(x - y) : huber(x - y, beta) / beta;
-                          });
+  const Losses losses = [](const Tensors& in, const Constants& c) {
+    if (c[0] == 0) return abs(in[0] - in[1]);
+    const Tensor scaled = huber(in[0] - in[1], c[0]);
+    return c[0] == 1 ? scaled : scaled / c[0];
+  };
+  return elementwise_loss("smooth_l1_loss", {input, target}, reduction, losses, {beta});
 }
 
 Tensor kl_div(const Tensor& input, const Tensor& target, Reduction reduction, bool log_target) {
   const bool by_batch = reduction == Reduction::BatchMean;
-  const int64_t batch = by_batch ? size_along("kl_div", input, 0) : 1;
-  const auto losses = [&](const Tensor& x, const Tensor& y) {
-    const Tensor mass = log_target ? exp(y) : y;
-    const Tensor log_mass = log_target ? where(mass == 0, 0, y) : log(where(y == 0, 1, y));
-    const Tensor terms = mass * (log_mass - without_zero_times_infinity(mass, x));
-    return by_batch ? terms / batch : terms;
+  const auto batch = static_cast<double>(by_batch ? size_along("kl_div", input, 0) : 1);
+  const Losses losses = [](const Tensors& in, const Constants& c) {
+    const bool is_log = c[0] != 0;
+    const Tensor& y = in[1];
+    const Tensor mass = is_log ? exp(y) : y;
+    const Tensor log_mass = is_log ? where(mass == 0, 0, y) : log(where(y == 0, 1, y));
+    const Tensor terms = mass * (log_mass - without_zero_times_infinity(mass, in[0]));
+    return c[1] == 1 ? terms : terms / c[1];
   };
-  return elementwise_loss("kl_div", input, target, by_batch ? Reduction::Sum : reduction, losses);
+  return elementwise_loss("kl_div", {input, target}, by_batch ? Reduction::Sum : reduction, losses,
+                          {log_target ? 1.0 : 0.0, batch});
 }
 
 Tensor binary_cross_entropy(const Tensor& input, const Tensor& target,
                             const BinaryCrossEntropyOptions& options) {
-  constexpr std::string_view kName = "binary_cross_entropy";
-  return elementwise_loss(kName, input, target, options.reduction,
-                          [&](const Tensor& x, const Tensor& y) {
-                            return weighted(kName, binary_losses(x, y), options.weight);
+  static constexpr std::string_view kName = "binary_cross_entropy";
+  return elementwise_loss(kName, {input, target, options.weight}, options.reduction,
+                          [](const Tensors& in, const Constants&) {
+                            return weighted(kName, binary_losses(in[0], in[1]), in[2]);
                           });
 }
 
 Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                         const BinaryCrossEntropyWithLogitsOptions& options) {
-  constexpr std::string_view kName = "binary_cross_entropy_with_logits";
-  return elementwise_loss(
-      kName, logits, target, options.reduction, [&](const Tensor& x, const Tensor& y) {
-        const Tensor positive = weighted(kName, y, options.pos_weight);
-        return weighted(kName, binary_logit_losses(x, positive, 1 - y), options.weight);
-      });
+  static constexpr std::string_view kName = "binary_cross_entropy_with_logits";
+  const Losses losses = [](const Tensors& in, const Constants&) {
+    const Tensor positive = weighted(kName, in[1], in[3]);
+    return weighted(kName, binary_logit_losses(in[0], positive, 1 - in[1]), in[2]);
+  };
+  return elementwise_loss(kName, {logits, target, options.weight, options.pos_weight},
+                          options.reduction, losses);
 }
 
 }  // namespace tensel

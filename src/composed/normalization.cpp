@@ -80,10 +80,12 @@ Tensors standardize_gradients(const BackwardContext& context, const Population& 
   Tensors gradients(3);
   if (context.needs_input_grad[0]) {
     const Tensor scale = weight * inverse_std;
-    const Tensor shift = population.mean_of(total * scale);
-    const Tensor slope = population.mean_of(correlation * scale) * inverse_std;
-    gradients[0] = fused_over(
-        x, [&] { return (upstream * scale - shift - (x - moments.mean) * slope).to(x.dtype()); });
+    const Tensor shift = -population.mean_of(total * scale);
+    const Tensor slope = -population.mean_of(correlation * scale) * inverse_std;
+    gradients[0] = fused_over(x, [&] {
+      const Tensor direct = addcmul(shift, upstream, scale);
+      return addcmul(direct, x - moments.mean, slope).to(x.dtype());
+    });
   }
   if (context.needs_input_grad[1]) gradients[1] = sum_to_size(correlation, weight.shape());
   if (context.needs_input_grad[2]) gradients[2] = sum_to_size(total, weight.shape());

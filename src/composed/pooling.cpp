@@ -44,14 +44,24 @@ void announce_pool(std::span<const Tensor> results, std::string_view name, const
 /// The indices are int32.
 ValuesAndIndices max_pool(std::string_view operation, size_t rank, const Tensor& x,
                           const Dims& kernel, const MaxPoolOptions& options) {
-  const Tensor image = channels_last(batched_image(operation, x, rank));
-  const prim::MaxPool pool{pool_window(operation, image, kernel, options.dilation, options)};
-  require<ShapeError>(pool.window.input.product() <= std::numeric_limits<int32_t>::max(),
+  const Tensor image = batched_image(operation, x, rank);
+  const prim::Window window = pool_window(operation, image, kernel, options.dilation, options);
+  require<ShapeError>(window.input.product() <= std::numeric_limits<int32_t>::max(),
                       "{}: an image may have at most 2^31 - 1 positions, got {}", operation,
-                      pool.window.input);
-  const std::vector<Tensor> results = call_many(pool, std::span(&image, 1), 2);
-  announce_pool(results, "max_pool", image, pool.window, options.ceil_mode);
+                      window.input);
+  const std::vector<Tensor> results = pool_maxima(image, window);
+  announce_pool(results, "max_pool", image, window, options.ceil_mode);
   return {like_input(results[0], x), like_input(results[1], x)};
+}
+
+/// A plan does not compute the indices.
+Tensor max_values(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
+                  const MaxPoolOptions& options) {
+  return planned(
+      [](std::string_view name, size_t axes, const Tensor& image, const Dims& size,
+         const auto&... fields) { return max_pool(name, axes, image, size, {fields...}).values; },
+      operation, rank, x, kernel, options.stride, options.padding, options.dilation,
+      options.ceil_mode);
 }
 
 ValuesAndIndices with_wide_indices(const ValuesAndIndices& pooled) {
@@ -77,40 +87,13 @@ Tensor window_sizes(const prim::Window& window, bool counts_padding, const Tenso
   return sizes;
 }
 
-/// A depthwise convolution, unless that would leave its vectors empty or need a transposed image.
-Tensor pooled_sums(const Tensor& image, const prim::Window& window) {
-  const int64_t channels = image.size(1);
-  double table_size = 0;
-  for (size_t axis = 0; axis < window.kernel.size(); ++axis)
-    table_size +=
-        static_cast<double>(window.output[axis]) * static_cast<double>(window.kernel[axis]);
-  // An exported table would fix the image's size.
-  const bool suits_tables =
-      16 * table_size <= static_cast<double>(image.numel()) && current_observer() == nullptr;
-  if ((channels >= 8 && image.stride(1) == 1) || !suits_tables) {
-    Shape weight{channels, 1};
-    weight.append(window.kernel);
-    return call(prim::Conv{window, channels},
-                {image, literal(1, image.dtype(), backend_of(image), weight)});
-  }
-  std::vector<UnevenWindows> axes;
-  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
-    axes.emplace_back(window.output[axis], [&](int64_t i) {
-      const int64_t start = i * window.stride[axis] - window.before[axis];
-      return std::pair(std::max<int64_t>(start, 0),
-                       std::min(start + window.kernel[axis], window.input[axis]));
-    });
-  }
-  return window_sums(image, axes);
-}
-
 Tensor window_means(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
                     const AvgPoolOptions& options) {
   const Tensor image = batched_image(operation, x, rank);
   require<ValueError>(options.divisor_override != 0, "{}: divisor_override must not be 0",
                       operation);
   const prim::Window window = pool_window(operation, image, kernel, {1}, options);
-  const Tensor sums = pooled_sums(image, window);
+  const Tensor sums = window_sums(image, window);
   if (options.divisor_override) return like_input(sums / *options.divisor_override, x);
   const Tensor means = sums / window_sizes(window, options.count_include_pad, image);
   announce_pool(std::span(&means, 1), "avg_pool", image, window, options.ceil_mode,
@@ -140,10 +123,10 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
   if (sizes == Dims::filled(rank, 1)) {
     const Dims spatial = row_major_order(rank + 2).slice(2, rank + 2);
     const Tensor pooled =
-        is_max ? max_pool(operation, rank, image, kernel, {}).values : mean(image, spatial, true);
+        is_max ? max_values(operation, rank, image, kernel, {}) : mean(image, spatial, true);
     return like_input(announced(pooled, "global_pool", image, is_max), x);
   }
-  if (is_even && is_max) return max_pool(operation, rank, x, kernel, {}).values;
+  if (is_even && is_max) return max_values(operation, rank, x, kernel, {});
   if (is_even) return avg_pool(operation, rank, x, kernel, {});
   const Tensor pooled = planned(
       [](const Tensor& input, const Shape& wanted, bool takes_max) {
@@ -168,13 +151,13 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
 }  // namespace
 
 Tensor max_pool1d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
-  return max_pool("max_pool1d", 1, x, kernel_size, options).values;
+  return max_values("max_pool1d", 1, x, kernel_size, options);
 }
 Tensor max_pool2d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
-  return max_pool("max_pool2d", 2, x, kernel_size, options).values;
+  return max_values("max_pool2d", 2, x, kernel_size, options);
 }
 Tensor max_pool3d(const Tensor& x, const IntList& kernel_size, const MaxPoolOptions& options) {
-  return max_pool("max_pool3d", 3, x, kernel_size, options).values;
+  return max_values("max_pool3d", 3, x, kernel_size, options);
 }
 ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const IntList& kernel_size,
                                          const MaxPoolOptions& options) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "composed/common.h"
+#include "tensel/tracing.h"
 
 namespace tensel {
 
@@ -10,9 +11,13 @@ using namespace composed;
 
 namespace {
 
-/// `x`, once `condition` is found to hold everywhere; otherwise a ValueError. The check is an
-/// operation that `x` depends on, so a plan makes it on every run.
+/// `x`, once `condition` is found to hold everywhere; otherwise a ValueError. In a trace, the
+/// check is an operation that `x` depends on, so a plan makes it on every run.
 Tensor provided(const Tensor& condition, std::string message, const Tensor& x) {
+  if (!is_tracing() && current_observer() == nullptr) {
+    if (!all(condition).item<bool>()) throw ValueError(message);
+    return x;
+  }
   const auto check = [message = std::move(message)](auto holds) {
     if (holds == 0) throw ValueError(message);
     return holds;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "composed/common.h"
+#include "ops/apply.h"
 #include "ops/movement.h"
 
 namespace tensel::composed {
@@ -82,6 +83,39 @@ Tensor window_sums(const Tensor& image, std::span<const UnevenWindows> axes) {
     sums = blend(sums, axis++, positions, weights);
   }
   return sums;
+}
+
+// A depthwise convolution, unless that would leave its vectors empty, or transpose long rows.
+Tensor window_sums(const Tensor& image, const prim::Window& window) {
+  const int64_t channels = image.size(1);
+  double table_size = 0;
+  bool has_plain_windows = window.dilation.product() == 1;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    table_size +=
+        static_cast<double>(window.output[axis]) * static_cast<double>(window.kernel[axis]);
+    const int64_t last_start =
+        (window.output[axis] - 1) * window.stride[axis] - window.before[axis];
+    has_plain_windows &=
+        window.before[axis] < window.kernel[axis] && last_start < window.input[axis];
+  }
+  // An exported table would fix the image's size.
+  const bool suits_tables = has_plain_windows && current_observer() == nullptr &&
+                            16 * table_size <= static_cast<double>(image.numel());
+  if ((channels >= 8 && (image.stride(1) == 1 || window.input.back() < 32)) || !suits_tables) {
+    Shape weight{channels, 1};
+    weight.append(window.kernel);
+    return call(prim::Conv{window, channels},
+                {image, literal(1, image.dtype(), backend_of(image), weight)});
+  }
+  std::vector<UnevenWindows> axes;
+  for (size_t axis = 0; axis < window.kernel.size(); ++axis) {
+    axes.emplace_back(window.output[axis], [&](int64_t i) {
+      const int64_t start = i * window.stride[axis] - window.before[axis];
+      return std::pair(std::max<int64_t>(start, 0),
+                       std::min(start + window.kernel[axis], window.input[axis]));
+    });
+  }
+  return window_sums(image, axes);
 }
 
 Tensor window_maxima(const Tensor& image, std::span<const UnevenWindows> axes) {

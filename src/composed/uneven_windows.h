@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "primitives/primitive.h"
 #include "tensel/function_ref.h"
 #include "tensel/tensor.h"
 
@@ -21,6 +22,8 @@ struct UnevenWindows {
 // Each takes the windows of every spatial axis.
 
 Tensor window_sums(const Tensor& image, std::span<const UnevenWindows> axes);
+/// The same for sliding windows, whose padding counts as zeros.
+Tensor window_sums(const Tensor& image, const prim::Window& window);
 /// The gradient goes to the first of equal values alone.
 Tensor window_maxima(const Tensor& image, std::span<const UnevenWindows> axes);
 

@@ -98,16 +98,23 @@ void assemble(const prim::Pad& pad, Inputs inputs, const Tensor& result) {
   const auto fill = [&](const Tensor& part) {
     if (part.numel() > 0) copy_into(part, alias(inputs[1], prim::Broadcast{part.shape()}));
   };
-  // Fills the border axis by axis, so that the interior is written once unless it has gaps.
+  // Fills the border axis by axis, so that the interior is written once. Where that has gaps or
+  // short runs, one pass over everything is faster.
+  constexpr int64_t kShortRun = 256;
+  bool fills_all = false;
+  for (int64_t axis = 0; axis < result.dim(); ++axis) {
+    const int64_t length = inputs[0].shape()[axis];
+    fills_all |= length < pad.shape[axis] &&
+                 (pad.steps[axis] != 1 || length * result.stride(axis) <= kShortRun);
+  }
+  if (fills_all) fill(result);
   Tensor interior = result;
   for (int64_t axis = 0; axis < result.dim(); ++axis) {
     const int64_t start = pad.starts[axis];
     const int64_t length = inputs[0].shape()[axis];
-    if (pad.steps[axis] == 1) {
+    if (!fills_all && length < pad.shape[axis]) {
       fill(alias(interior, prim::Slice{axis, 0, 1, start}));
       fill(alias(interior, prim::Slice{axis, start + length, 1, pad.shape[axis] - start - length}));
-    } else if (length < pad.shape[axis]) {
-      fill(interior);
     }
     interior = alias(interior, prim::Slice{axis, start, pad.steps[axis], length});
   }

@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "ops/apply.h"
+#include "ops/movement.h"
 #include "ops/promotion.h"
 #include "tensel/ops/creation.h"
 #include "tensel/ops/elementwise.h"
@@ -109,6 +110,25 @@ struct Decompositions {
     shape[p.axis] = p.size;
     return {scatter_add(zeros(shape, options_of(terms)), p.axis, places.flatten(p.axis, p.axis + 1),
                         terms.flatten(p.axis, p.axis + 1))};
+  }
+
+  /// Sorts the sources by their place, and combines each with those before it that share the place,
+  /// doubling the reach on each pass. The last of a run then holds its total, and wins the scatter.
+  Tensors operator()(const prim::ScatterFold& p) const {
+    const auto combine = p.fold == prim::Fold::Prod  ? mul
+                         : p.fold == prim::Fold::Max ? maximum
+                                                     : minimum;
+    const auto [places, order] = sort(without_repeats(in[1], p.axis), p.axis);
+    Tensor totals = gather(in[2], p.axis, order.expand(in[2].shape()));
+    for (int64_t reach = 1; reach < totals.size(p.axis); reach *= 2) {
+      const auto earlier = [&](const Tensor& x) { return x.slice(p.axis, 0, -reach); };
+      const Tensor later = totals.slice(p.axis, reach);
+      const Tensor merged = where(places.slice(p.axis, reach) == earlier(places),
+                                  combine(earlier(totals), later), later);
+      totals = cat({totals.slice(p.axis, 0, reach), merged}, p.axis);
+    }
+    const Tensor targets = places.expand(totals.shape());
+    return {scatter(in[0], p.axis, targets, combine(gather(in[0], p.axis, targets), totals))};
   }
 
   Tensors operator()(const prim::CrossEntropy& p) const {

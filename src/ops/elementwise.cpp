@@ -94,7 +94,7 @@ Tensor pow(Operand a, Operand b) {
       const Tensor x = a.tensor()->to(dtype);
       if (exponent == 1) return x.clone();
       if (exponent == 2) return x * x;
-      if (exponent == 3) return x * x * x;
+      if (exponent == 3) return is_floating_point(dtype) ? unary(Op::Cube, x) : x * x * x;
       if (exponent == 0.5) return sqrt(x);
       if (exponent == -0.5) return rsqrt(x);
       if (exponent == -1) return reciprocal(x);
@@ -134,6 +134,7 @@ Tensor exp(const Tensor& x) { return real_function(Op::Exp, x); }
 Tensor expm1(const Tensor& x) { return real_function(Op::Expm1, x); }
 Tensor log(const Tensor& x) { return real_function(Op::Log, x); }
 Tensor log2(const Tensor& x) { return real_function(Op::Log2, x); }
+Tensor log10(const Tensor& x) { return real_function(Op::Log10, x); }
 Tensor log1p(const Tensor& x) { return real_function(Op::Log1p, x); }
 Tensor sin(const Tensor& x) { return real_function(Op::Sin, x); }
 Tensor cos(const Tensor& x) { return real_function(Op::Cos, x); }

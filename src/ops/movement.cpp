@@ -37,28 +37,33 @@ Tensor part_under(std::string_view operation, Tensor x, const Tensor& index, int
   return x;
 }
 
+/// `fold` combines each source with what is in its place; with none, it replaces that.
 Tensor scatter_into_copy(std::string_view operation, const Tensor& x, int64_t dim,
-                         const Tensor& index, const Tensor& source, bool accumulate) {
-  const prim::Scatter scatter{normalize_dim(operation, dim, x.dim()), accumulate};
+                         const Tensor& index, const Tensor& source,
+                         std::optional<prim::Fold> fold = {}) {
+  const int64_t axis = normalize_dim(operation, dim, x.dim());
   require_index_dtype(operation, index);
   require<TypeError>(source.dtype() == x.dtype(),
                      "{}: the source must have the input's dtype {}, got {}", operation, x.dtype(),
                      source.dtype());
   if (x.dim() == 0 || index.dim() == 0) {
     return scatter_into_copy(operation, at_least_vector(x), dim, at_least_vector(index),
-                             at_least_vector(source), accumulate)
+                             at_least_vector(source), fold)
         .reshape(x.shape());
   }
-  const DType working = accumulate ? compute_dtype(x.dtype()) : x.dtype();
-  const Tensor part = part_under(operation, x, index, scatter.axis);
+  const DType working = fold ? compute_dtype(x.dtype()) : x.dtype();
+  const Tensor part = part_under(operation, x, index, axis);
   require<IndexError>(index.numel() == 0 || x.numel() > 0, "{}: no index is in range for shape {}",
                       operation, x.shape());
+  const Primitive scatter = fold && fold != prim::Fold::Sum
+                                ? Primitive(prim::ScatterFold{axis, *fold})
+                                : prim::Scatter{axis, fold.has_value()};
   Tensor result =
       call(scatter, {part.to(working), index, part_under(operation, source, index, -1).to(working)})
           .to(x.dtype());
   if (part.is_same(x)) return result;
   Tensor whole = x.clone();
-  part_under(operation, whole, index, scatter.axis).copy_(result);
+  part_under(operation, whole, index, axis).copy_(result);
   return whole;
 }
 
@@ -170,6 +175,13 @@ Tensor dense_in_order(const Tensor& x, const Dims& order) {
   return is_contiguous(permuted(layout_of(x), order)) ? x : call(prim::Relayout{order}, x);
 }
 
+Tensor without_repeats(Tensor x, int64_t kept) {
+  for (int64_t axis = 0; axis < x.dim(); ++axis) {
+    if (x.stride(axis) == 0 && axis != kept) x = x.slice(axis, 0, 1);
+  }
+  return x;
+}
+
 Tensor blend(const Tensor& x, int64_t axis, const Tensor& places, const Tensor& weights) {
   return call(prim::Blend{axis}, {dense_in_order(x, memory_order(layout_of(x))),
                                   places.contiguous(), weights.to(x.dtype()).contiguous()});
@@ -182,15 +194,19 @@ Tensor wrapped_indices(const Tensor& indices, int64_t size) {
 
 Tensor scatter(const Tensor& x, int64_t dim, const Tensor& index, const TensorOrScalar& source) {
   if (source.tensor() != nullptr)
-    return scatter_into_copy("scatter", x, dim, index, *source.tensor(), false);
+    return scatter_into_copy("scatter", x, dim, index, *source.tensor());
   require_fits("scatter", source.scalar(), x.dtype());
   return scatter_into_copy("scatter", x, dim, index,
-                           literal(source.scalar(), x.dtype(), backend_of(x), index.shape()),
-                           false);
+                           literal(source.scalar(), x.dtype(), backend_of(x), index.shape()));
 }
 
 Tensor scatter_add(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source) {
-  return scatter_into_copy("scatter_add", x, dim, index, source, true);
+  return scatter_into_copy("scatter_add", x, dim, index, source, prim::Fold::Sum);
+}
+
+Tensor scatter_fold(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                    prim::Fold fold) {
+  return scatter_into_copy("scatter", x, axis, index, source, fold);
 }
 
 Tensor nonzero(const Tensor& x) {

@@ -12,7 +12,6 @@
 #include "tensel/ops/elementwise.h"
 #include "tensel/ops/generator.h"
 #include "tensel/ops/random.h"
-#include "tensel/ops/reduction.h"
 
 namespace tensel {
 namespace {
@@ -147,8 +146,9 @@ Tensor rand(const Shape& shape, const TensorOptions& options) {
 
 Tensor randn(const Shape& shape, const TensorOptions& options) {
   const DType dtype = floating_dtype("randn", options);
-  return place(call(prim::Random{shape, compute_dtype(dtype), true}, next_random_key()), dtype,
-               options);
+  return place(call(prim::Random{shape, compute_dtype(dtype), prim::Distribution::Normal},
+                    next_random_key()),
+               dtype, options);
 }
 
 Tensor rand_like(const Tensor& like, const TensorOptions& options) {
@@ -169,6 +169,8 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const TensorOption
   return place((uniform(shape, float64) * span).to(int64) + low, dtype, options);
 }
 
-Tensor randperm(int64_t n) { return argsort(uniform({n}, float64)); }
+Tensor randperm(int64_t n) {
+  return call(prim::Random{{n}, int64, prim::Distribution::Permutation}, next_random_key());
+}
 
 }  // namespace tensel

@@ -2,7 +2,9 @@
 
 #include "core/check.h"
 #include "core/element.h"
+#include "ops/apply.h"
 #include "ops/movement.h"
+#include "ops/observer.h"
 #include "ops/promotion.h"
 
 namespace tensel {
@@ -39,8 +41,19 @@ Tensor like_input(const Tensor& result, const Tensor& x) {
 
 Shape spatial_shape(const Tensor& image) { return image.shape().slice(2, image.shape().size()); }
 
-Tensor channels_last(const Tensor& image) {
-  return dense_in_order(image, channels_last_order(image.shape().size()));
+std::vector<Tensor> pool_maxima(const Tensor& image, const prim::Window& window) {
+  // A few channels in long rows are pooled as images of their own, which needs no transposing. An
+  // export would fix the shapes.
+  const bool by_planes = image.size(1) < 8 && image.is_contiguous() && window.output.back() >= 16 &&
+                         current_observer() == nullptr;
+  const Tensor source = by_planes ? image.flatten(0, 1).unsqueeze(1) : image;
+  const Tensor dense = dense_in_order(source, channels_last_order(image.dim()));
+  std::vector<Tensor> results = call_many(prim::MaxPool{window}, std::span(&dense, 1), 2);
+  if (!by_planes) return results;
+  Shape shape = image.shape().slice(0, 2);
+  shape.append(window.output);
+  for (Tensor& result : results) result = result.reshape(shape);
+  return results;
 }
 
 void fit_output(std::string_view operation, prim::Window& window, const Dims& after,

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "primitives/primitive.h"
 #include "tensel/tensor.h"
 
-// What convolution and pooling share in checking their arguments.
+// What convolution and pooling share.
 
 namespace tensel {
 
@@ -20,8 +21,8 @@ Tensor like_input(const Tensor& result, const Tensor& x);
 
 Shape spatial_shape(const Tensor& image);
 
-/// `image` with dense channels-last strides.
-Tensor channels_last(const Tensor& image);
+/// The largest element of each window, and its int32 position in the flattened image.
+std::vector<Tensor> pool_maxima(const Tensor& image, const prim::Window& window);
 
 /// How far a dilated kernel reaches along an axis.
 inline int64_t reach(const prim::Window& window, size_t axis) {

@@ -16,8 +16,8 @@ namespace tensel {
   X(Cast, "cast", 1) X(Neg, "neg", 1) X(Abs, "abs", 1) X(Sign, "sign", 1) X(Not, "bitwise_not", 1) \
   X(Floor, "floor", 1) X(Ceil, "ceil", 1) X(Trunc, "trunc", 1) X(Round, "round", 1)                \
   X(Sqrt, "sqrt", 1) X(Rsqrt, "rsqrt", 1) X(Exp, "exp", 1) X(Expm1, "expm1", 1) X(Log, "log", 1)   \
-  X(Log2, "log2", 1) X(Log1p, "log1p", 1) X(Exp2, "exp2", 1)                                       \
-  X(Sin, "sin", 1) X(Cos, "cos", 1) X(Tan, "tan", 1)                                               \
+  X(Log2, "log2", 1) X(Log10, "log10", 1) X(Log1p, "log1p", 1) X(Exp2, "exp2", 1)                  \
+  X(Cube, "cube", 1) X(Sin, "sin", 1) X(Cos, "cos", 1) X(Tan, "tan", 1)                            \
   X(Asin, "asin", 1) X(Acos, "acos", 1) X(Atan, "atan", 1) X(Sinh, "sinh", 1) X(Cosh, "cosh", 1)   \
   X(Tanh, "tanh", 1) X(Asinh, "asinh", 1) X(Acosh, "acosh", 1) X(Atanh, "atanh", 1)                \
   X(Erf, "erf", 1) X(Erfc, "erfc", 1) X(Sigmoid, "sigmoid", 1) X(Relu, "relu", 1)                  \

@@ -76,6 +76,11 @@ Primitive make_fused(std::optional<Primitive> anchor, Program program) {
       std::make_shared<prim::Region>(prim::Region{std::move(anchor), std::move(program)})};
 }
 
+const Primitive& anchor_of(const Primitive& primitive) {
+  const auto* fused = std::get_if<prim::Fused>(&primitive);
+  return fused != nullptr && fused->region->anchor ? *fused->region->anchor : primitive;
+}
+
 std::string name_of(const Primitive& primitive) {
   return std::visit([](const auto& p) { return name(p); }, primitive);
 }

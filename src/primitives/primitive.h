@@ -180,14 +180,21 @@ struct Iota {
   auto attributes() const { return std::tie(count); }
 };
 
-/// (key): uniform in [0, 1). Each element is a function of the two int64 of the key and its index.
+enum class Distribution : uint8_t {
+  /// In [0, 1).
+  Uniform,
+  Normal,
+  /// 0, 1, ... in a random order, as an int64 vector.
+  Permutation
+};
+
+/// (key). The result is a function of the two int64 of the key.
 struct Random {
   static constexpr std::string_view kName = "random";
   Shape shape;
   DType dtype;
-  /// Standard normal instead.
-  bool is_normal = false;
-  auto attributes() const { return std::tie(shape, dtype, is_normal); }
+  Distribution distribution = Distribution::Uniform;
+  auto attributes() const { return std::tie(shape, dtype, distribution); }
 };
 
 /// ([batch..., M, K], [batch..., K, N]) of float32, float64 or int64. On the CPU also a contiguous
@@ -308,6 +315,15 @@ struct BlendGrad {
   auto attributes() const { return std::tie(axis, size); }
 };
 
+/// (x, int64 index, source) as for Scatter. Each place gets the Prod, Max or Min of its own element
+/// and of those that are sent there.
+struct ScatterFold {
+  static constexpr std::string_view kName = "scatter_fold";
+  int64_t axis;
+  Fold fold;
+  auto attributes() const { return std::tie(axis, fold); }
+};
+
 struct AttentionSettings {
   double scale;
   bool is_causal;
@@ -355,7 +371,7 @@ using Primitive =
                  prim::Conv, prim::ConvInputGrad, prim::ConvWeightGrad, prim::MaxPool,
                  prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
                  prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad,
-                 prim::Attention, prim::AttentionGrad, prim::Fused>;
+                 prim::ScatterFold, prim::Attention, prim::AttentionGrad, prim::Fused>;
 
 /// A program over operands of one shape, alone or joined to an anchor.
 ///
@@ -380,8 +396,8 @@ concept AssembledPrimitive = OneOf<P, prim::Relayout, prim::Concat, prim::Pad>;
 template <class P>
 concept CompositePrimitive =
     OneOf<P, prim::Softmax, prim::SoftmaxGrad, prim::CrossEntropy, prim::CrossEntropyGrad,
-          prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::Attention,
-          prim::AttentionGrad>;
+          prim::Normalize, prim::NormalizeGrad, prim::Blend, prim::BlendGrad, prim::ScatterFold,
+          prim::Attention, prim::AttentionGrad>;
 
 /// True for the products, which have two operands and can run a program on each finished tile.
 bool takes_epilogue(const Primitive& primitive);
@@ -393,6 +409,9 @@ inline bool calls_user(const Primitive& primitive) {
 }
 
 Primitive make_fused(std::optional<Primitive> anchor, Program program);
+
+/// The anchor of a Fused that has one, and else the primitive itself.
+const Primitive& anchor_of(const Primitive& primitive);
 
 /// A name for messages, such as "add" or "matmul | add relu".
 std::string name_of(const Primitive& primitive);

@@ -1,5 +1,7 @@
 #include "primitives/shape_rules.h"
 
+#include <array>
+
 #include "core/check.h"
 
 namespace tensel {
@@ -82,10 +84,10 @@ struct Rules {
     return {resized(in[0], int64, p.axis, p.count)};
   }
   Outputs operator()(const prim::Gather& /*p*/) const {
-    return {dense(in[0].dtype, in[1].shape, memory_order(in[1]))};
+    return {dense(in[0].dtype, in[1].shape, memory_order(std::array{in[1], in[0]}))};
   }
-  Outputs operator()(const prim::Scatter& /*p*/) const {
-    return {dense(in[0].dtype, in[0].shape, memory_order(in.first(2)))};
+  Outputs operator()(const OneOf<prim::Scatter, prim::ScatterFold> auto& /*p*/) const {
+    return {dense(in[0].dtype, in[0].shape, memory_order(in))};
   }
   Outputs operator()(const prim::Iota& p) const { return {contiguous(int64, {p.count})}; }
   Outputs operator()(const prim::Random& p) const { return {contiguous(p.dtype, p.shape)}; }

@@ -16,6 +16,22 @@ TEST(Autodiff, GradientsAccumulateUntilCleared) {
   EXPECT_TRUE(has_values(x.grad(), {1, 1}));
 }
 
+TEST(Autodiff, SlicesAddToAGradientThatOthersStillHold) {
+  const auto gradients = [](const Tensor& a, const Tensor& b, const Tensor& upstream) {
+    const Tensor x = a.detach().requires_grad_(), y = b.detach().requires_grad_();
+    const Tensor part = x.slice(0, 1, 3) * 10 + x.slice(0, {}, {}, -2);
+    // The sum hands the upstream gradient itself to both x and y, before the slices get theirs.
+    return grad({part.sum(), x + y}, {x, y}, {.grad_outputs = {ones({}, float64), upstream}});
+  };
+  const Tensor upstream = tensor({1.0, 2.0, 3.0, 4.0});
+  const Tensor a = zeros({4}, float64), b = zeros({4}, float64);
+  for (const auto& results : {gradients(a, b, upstream), compile(gradients)(a, b, upstream)}) {
+    EXPECT_TRUE(has_values(results[0], {1, 13, 13, 5}));
+    EXPECT_TRUE(has_values(results[1], {1, 2, 3, 4}));
+  }
+  EXPECT_TRUE(has_values(upstream, {1, 2, 3, 4}));
+}
+
 // With a batch dimension, the same products are differentiated one by one.
 TEST(Autodiff, AWeightThatShortProductsShareGetsAllItsTerms) {
   manual_seed(1);

@@ -204,6 +204,17 @@ TEST(Accuracy, LongSumsAlongEachAxis) {
       has_values(x.t().contiguous().sum(1), {expected, expected, expected}, {.rtol = 1e-6}));
 }
 
+TEST(Accuracy, PowersOfTenHaveWholeLogarithms) {
+  for (const auto& [dtype, reach] : {std::pair(float32, 37), {float64, 307}}) {
+    std::vector<double> powers;
+    for (int exponent = -reach; exponent <= reach; ++exponent)
+      powers.push_back(std::stod("1e" + std::to_string(exponent)));
+    on_every_simd_target([&] {
+      EXPECT_TRUE(equal(log10(tensor(powers, dtype)), arange(-reach, reach + 1, 1, dtype)));
+    });
+  }
+}
+
 // The known answer for a zero key and counter is from the Random123 library of D. E. Shaw Research.
 TEST(Random, ThreefryGivesThePublishedWords) {
   on_every_simd_target([] {

@@ -37,6 +37,15 @@ TEST_F(Random, UniformAndNormalHaveTheirDistributions) {
   EXPECT_TRUE(matches(sort(order).values, arange(100)));
 }
 
+TEST_F(Random, EveryPermutationIsAsLikely) {
+  const Tensor counts = zeros({27});
+  for (int draw = 0; draw < 6000; ++draw)
+    counts[sum(randperm(3) * tensor({9, 3, 1})).item<int64_t>()].add_(1);
+  EXPECT_TRUE(matches(masked_select(counts, counts > 0), full({6}, 1000.0), {.atol = 120}));
+  EXPECT_TRUE(matches(sort(randperm(1000)).values, arange(1000)));
+  EXPECT_EQ(randperm(0).shape(), Shape{0});
+}
+
 TEST_F(Random, AStateResumesTheSequence) {
   rand({3});
   const Tensor state = get_rng_state();

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/simd/planes.h"
 #include "backends/cpu/simd/tiles.h"
 #include "core/element.h"
 
@@ -49,36 +50,19 @@ void transpose(Block to, Block from, int64_t rows, int64_t columns) {
   }
 }
 
-/// Between `kCount` planes and their elements side by side, as for an image's colours. The fixed
-/// count lets the compiler use shuffles.
-template <class T, int64_t kCount>
-bool copy_interleaved(Block to, Block from, int64_t rows, int64_t columns) {
-  constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
-  std::byte* __restrict out = to.data;
-  const std::byte* __restrict in = from.data;
-  if (to.column_step != kBytes || from.row_step != kBytes) return false;
-  if (columns == kCount && to.row_step == kCount * kBytes) {
-    for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < kCount; ++j)
-        std::memcpy(out + (i * kCount + j) * kBytes, in + i * kBytes + j * from.column_step,
-                    kBytes);
-    }
-    return true;
-  }
-  if (rows != kCount || from.column_step != kCount * kBytes) return false;
-  for (int64_t j = 0; j < columns; ++j) {
-    for (int64_t i = 0; i < kCount; ++i)
-      std::memcpy(out + i * to.row_step + j * kBytes, in + (j * kCount + i) * kBytes, kBytes);
-  }
-  return true;
+/// False, with nothing done, unless one side holds a few planes and the other their pixels.
+bool copy_planes(Block to, Block from, int64_t rows, int64_t columns, int64_t bytes) {
+  if (to.column_step != bytes || from.row_step != bytes) return false;
+  const bool joins = columns <= rows && to.row_step == columns * bytes;
+  if (!joins && from.column_step != rows * bytes) return false;
+  const PlaneLoop loop = find_plane_loop(joins, joins ? columns : rows, bytes);
+  if (loop != nullptr)
+    loop(from.data, to.data, joins ? from.column_step : to.row_step, joins ? rows : columns);
+  return loop != nullptr;
 }
 
 template <class T>
 void copy_elements(Block to, Block from, int64_t rows, int64_t columns) {
-  if (copy_interleaved<T, 2>(to, from, rows, columns) ||
-      copy_interleaved<T, 3>(to, from, rows, columns) ||
-      copy_interleaved<T, 4>(to, from, rows, columns))
-    return;
   // The inner loop had better be the long one.
   if (columns < 8 && rows > 4 * columns) turn(to, from, rows, columns);
   for (int64_t row = 0; row < rows; ++row, to.data += to.row_step, from.data += from.row_step) {
@@ -108,6 +92,7 @@ void copy_block(Block to, Block from, int64_t rows, int64_t columns, int64_t ele
   if (to.column_step == element_bytes) {
     if (from.column_step == element_bytes)
       return copy_rows<32>(to, from, rows, columns * element_bytes);
+    if (copy_planes(to, from, rows, columns, element_bytes)) return;
     const bool is_transpose =
         from.row_step == element_bytes && from.column_step != 0 && rows >= 4 && columns >= 8;
     if (is_transpose && element_bytes == 4) return transpose<float>(to, from, rows, columns);

@@ -55,6 +55,7 @@ class CpuBackend final : public Backend {
         std::holds_alternative<prim::BlendGrad>(primitive)) {
       return std::ranges::none_of(inputs, [](const Layout& input) { return input.numel() == 0; });
     }
+    if (std::holds_alternative<prim::ScatterFold>(primitive)) return inputs[0].dtype == float32;
     if (const auto* fused = std::get_if<prim::Fused>(&primitive)) {
       const std::optional<Primitive>& anchor = fused->region->anchor;
       return !anchor || !takes_epilogue(*anchor) || is_floating_point(inputs[0].dtype);

@@ -59,6 +59,20 @@ void fill_normal(const Interpreter& transform, const RandomStream& stream, int64
   }
 }
 
+/// Fisher and Yates's shuffle, which here also makes the numbers.
+void fill_permutation(const RandomStream& stream, int64_t length, int64_t* values) {
+  std::array<double, kRandomBlock> uniform;
+  for (int64_t first = 0; first < length; first += kRandomBlock) {
+    const int64_t count = std::min(kRandomBlock, length - first);
+    stream.fill(first, count, uniform.data());
+    for (int64_t i = first; i < first + count; ++i) {
+      values[i] = i;
+      std::swap(values[i],
+                values[static_cast<int64_t>(uniform[i - first] * static_cast<double>(i + 1))]);
+    }
+  }
+}
+
 }  // namespace
 
 // The seed enciphers the number of the call, which gives each call a key of its own.
@@ -86,11 +100,18 @@ void RandomStream::fill(int64_t first, int64_t count, double* values) const {
 }
 
 KernelPointer prepare(const prim::Random& primitive, const KernelRequest& /*request*/) {
-  const Partition partition(primitive.shape.product(), primitive.is_normal ? 3 : 0.8, kRandomBlock);
+  const int64_t length = primitive.shape.product();
+  const RandomLoop loop = find_random_loop();
+  if (primitive.distribution == prim::Distribution::Permutation) {
+    return make_kernel([=](const Launch& launch) {
+      fill_permutation({loop, launch.input<int64_t>(0)}, length, launch.output<int64_t>(0));
+    });
+  }
+  const bool is_normal = primitive.distribution == prim::Distribution::Normal;
+  const Partition partition(length, is_normal ? 3 : 0.8, kRandomBlock);
   return with_float_type(primitive.dtype, [&]<class T>(T) {
     return make_kernel(
-        [partition, is_normal = primitive.is_normal, loop = find_random_loop(),
-         transform = Interpreter(normal_program(primitive.dtype))](const Launch& launch) {
+        [=, transform = Interpreter(normal_program(primitive.dtype))](const Launch& launch) {
           const RandomStream stream(loop, launch.input<int64_t>(0));
           partition.run([&](int64_t begin, int64_t end, int /*thread*/) {
             T* values = launch.output<T>(0);

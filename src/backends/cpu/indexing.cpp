@@ -1,5 +1,6 @@
-// Gather and Scatter.
+// Gather and the scatters.
 
+#include <cmath>
 #include <cstring>
 
 #include "backends/cpu/elementwise.h"
@@ -84,18 +85,16 @@ KernelPointer gather_kernel(const prim::Gather& gather, const KernelRequest& req
 /// Threads take different lines along the axis, and each line is walked in order, so repeated
 /// indices give the same result at any thread count.
 template <class T, class Index, class Combine>
-KernelPointer scatter_kernel(const prim::Scatter& scatter, const KernelRequest& request,
-                             Combine combine) {
+KernelPointer scatter_kernel(int64_t axis, const KernelRequest& request, Combine combine) {
   const Layout& result = request.outputs[0];
-  const IndexCheck checked{"scatter", scatter.axis, result.shape[scatter.axis]};
-  const int64_t length = request.inputs[1].shape[scatter.axis];
-  const Lines lines({result, request.inputs[1], request.inputs[2]}, scatter.axis,
+  const IndexCheck checked{"scatter", axis, result.shape[axis]};
+  const int64_t length = request.inputs[1].shape[axis];
+  const Lines lines({result, request.inputs[1], request.inputs[2]}, axis,
                     static_cast<double>(length), Lines::kMaxBundle);
 
   Layout distinct = permuted(request.inputs[1], memory_order(request.inputs[1]));
-  for (size_t axis = 0; axis < distinct.rank(); ++axis) {
-    if (distinct.strides[axis] == 0)
-      distinct.shape[axis] = std::min<int64_t>(distinct.shape[axis], 1);
+  for (size_t dim = 0; dim < distinct.rank(); ++dim) {
+    if (distinct.strides[dim] == 0) distinct.shape[dim] = std::min<int64_t>(distinct.shape[dim], 1);
   }
   if (collapse(std::span(&distinct, 1), 0, distinct.rank()) == 0)
     distinct = {distinct.dtype, {1}, {0}};
@@ -161,17 +160,27 @@ KernelPointer prepare(const prim::Scatter& primitive, const KernelRequest& reque
   const DType dtype = request.inputs[0].dtype;
   return with_index_type(request.inputs[1].dtype, [&]<class Index>(Index) {
     const auto adding = [&]<class T>(T) {
-      return scatter_kernel<T, Index>(primitive, request, std::plus<T>());
+      return scatter_kernel<T, Index>(primitive.axis, request, std::plus<T>());
     };
     const auto replacing = [&]<class T>(T) {
-      return scatter_kernel<T, Index>(primitive, request, [](T /*old*/, T value) { return value; });
+      return scatter_kernel<T, Index>(primitive.axis, request,
+                                      [](T /*old*/, T value) { return value; });
     };
     if (!primitive.accumulate) return with_element_size(element_size(dtype), replacing);
     if (dtype == bool_)
-      return scatter_kernel<uint8_t, Index>(primitive, request, std::bit_or<uint8_t>());
+      return scatter_kernel<uint8_t, Index>(primitive.axis, request, std::bit_or<uint8_t>());
     return is_floating_point(dtype) ? with_float_type(dtype, adding)
                                     : with_element_size(element_size(dtype), adding);
   });
+}
+
+KernelPointer prepare(const prim::ScatterFold& primitive, const KernelRequest& request) {
+  const auto combine = [fold = primitive.fold](float old, float value) {
+    if (fold == prim::Fold::Prod) return old * value;
+    const float extreme = fold == prim::Fold::Max ? std::max(old, value) : std::min(old, value);
+    return std::isnan(value) ? value : extreme;
+  };
+  return scatter_kernel<float, int64_t>(primitive.axis, request, combine);
 }
 
 }  // namespace tensel::cpu

@@ -247,7 +247,10 @@ Block Interpreter::slot_block(Frame& frame, size_t operand, int64_t width) const
 
 // True for many short rows that follow each other in every operand but those that repeat one.
 bool Interpreter::is_nearly_flat(const Block* operands, int64_t rows, int64_t columns) const {
-  if (columns * kGranule > tile_elements_ || rows * columns < 2 * tile_elements_) return false;
+  // Repeated rows are first copied to fill a tile, which long ones repay more slowly.
+  const int64_t fewest_tiles = columns < 2 * kGranule ? 2 : 8;
+  if (columns * kGranule > tile_elements_ || rows * columns < fewest_tiles * tile_elements_)
+    return false;
   return std::ranges::all_of(std::span(operands, element_bytes_.size()), [&](const Block& operand) {
     return operand.row_step == 0 || operand.row_step == columns * operand.column_step;
   });

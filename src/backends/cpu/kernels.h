@@ -34,6 +34,7 @@ KernelPointer prepare(const prim::Normalize& primitive, const KernelRequest& req
 KernelPointer prepare(const prim::NormalizeGrad& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Blend& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::BlendGrad& primitive, const KernelRequest& request);
+KernelPointer prepare(const prim::ScatterFold& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::Attention& primitive, const KernelRequest& request);
 KernelPointer prepare(const prim::AttentionGrad& primitive, const KernelRequest& request);
 

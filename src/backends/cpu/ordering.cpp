@@ -28,22 +28,28 @@ bool is_nan(T value) {
   return false;
 }
 
-/// Finds the extreme value with a vector fold, then its first place.
+/// Gives the place of the extreme of adjacent elements.
+template <class T>
+auto extreme_finder(Fold fold) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return fold == Fold::Max ? row_loops<T>().argmax : row_loops<T>().argmin;
+  } else {
+    return [extreme_of = find_fold_loops(fold, dtype_of<T>()).along](const T* x, int64_t n) {
+      T extreme = x[0];
+      extreme_of(x, 0, 1, n, &extreme, 0);
+      return std::find(x, x + n, extreme) - x;
+    };
+  }
+}
+
 template <class T>
 KernelPointer adjacent_arg_reduce(Fold fold, const Lines& lines, int64_t length) {
-  int64_t (*find)(const T*, T, int64_t) = [](const T* x, T value, int64_t n) -> int64_t {
-    return std::find(x, x + n, value) - x;
-  };
-  if constexpr (std::is_floating_point_v<T>) find = row_loops<T>().find;
-  return make_kernel(
-      [=, extreme_of = find_fold_loops(fold, dtype_of<T>()).along](const Launch& launch) {
-        lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
-          const T* x = launch.input<T>(0) + line.offsets[0];
-          std::conditional_t<std::is_floating_point_v<T>, double, T> extreme = x[0];
-          extreme_of(x, 0, 1, length, &extreme, 0);
-          launch.output<int64_t>(0)[line.offsets[1]] = find(x, static_cast<T>(extreme), length);
-        });
-      });
+  return make_kernel([=, find = extreme_finder<T>(fold)](const Launch& launch) {
+    lines.for_each([&](const Lines::Bundle& line, int /*thread*/) {
+      launch.output<int64_t>(0)[line.offsets[1]] =
+          find(launch.input<T>(0) + line.offsets[0], length);
+    });
+  });
 }
 
 template <class T>
@@ -90,26 +96,40 @@ KernelPointer bundled_arg_reduce(Fold fold, const Lines& lines, int64_t length) 
   });
 }
 
+/// Long runs of each row suit the prefetcher.
+constexpr int64_t kWidestRunningFold = 2048;
+
 template <class T, class Combine>
 KernelPointer running_fold(const Lines& lines, int64_t length, int neutral, Combine combine) {
   using Total = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+  void (*add_row)(const T*, Total*, T*, int64_t) = nullptr;
+  if constexpr (std::is_floating_point_v<T> && std::is_same_v<Combine, std::plus<>>) {
+    if (lines.across(0) == 1 && lines.across(1) == 1) add_row = row_loops<T>().accumulate;
+  }
   return make_kernel([=](const Launch& launch) {
     lines.for_each([&](const Lines::Bundle& bundle, int /*thread*/) {
       const T* x = launch.input<T>(0) + bundle.offsets[0];
       T* y = launch.output<T>(0) + bundle.offsets[1];
-      const auto advance = [&](Total& total, int64_t i, int64_t j) {
-        total = combine(total, static_cast<Total>(x[i * lines.along(0) + j * lines.across(0)]));
-        y[i * lines.along(1) + j * lines.across(1)] = static_cast<T>(total);
+      // Copies, which a store to `y` cannot change.
+      const int64_t count = length, width = bundle.width;
+      const int64_t x_along = lines.along(0), y_along = lines.along(1);
+      const int64_t x_across = lines.across(0), y_across = lines.across(1);
+      const auto advance = [&](Total& total, T value) {
+        return static_cast<T>(total = combine(total, static_cast<Total>(value)));
       };
-      if (bundle.width == 1) {
+      if (width == 1) {
         auto total = static_cast<Total>(neutral);
-        for (int64_t i = 0; i < length; ++i) advance(total, i, 0);
+        for (int64_t i = 0; i < count; ++i) y[i * y_along] = advance(total, x[i * x_along]);
         return;
       }
-      std::array<Total, Lines::kMaxBundle> totals;
-      std::fill_n(totals.begin(), bundle.width, static_cast<Total>(neutral));
-      for (int64_t i = 0; i < length; ++i) {
-        for (int64_t j = 0; j < bundle.width; ++j) advance(totals[j], i, j);
+      std::array<Total, kWidestRunningFold> totals;
+      std::fill_n(totals.begin(), width, static_cast<Total>(neutral));
+      for (int64_t i = 0; i < count; ++i, x += x_along, y += y_along) {
+        if (add_row != nullptr && width >= kGranule) {
+          add_row(x, totals.data(), y, width);
+        } else {
+          for (int64_t j = 0; j < width; ++j) y[j * y_across] = advance(totals[j], x[j * x_across]);
+        }
       }
     });
   });
@@ -205,7 +225,7 @@ KernelPointer prepare(const prim::ArgReduce& primitive, const KernelRequest& req
 KernelPointer prepare(const prim::Cumulative& primitive, const KernelRequest& request) {
   const int64_t length = request.inputs[0].shape[primitive.axis];
   const Lines lines(operand_layouts(request), primitive.axis, static_cast<double>(length),
-                    Lines::kMaxBundle);
+                    kWidestRunningFold);
   return with_wide_type(request.inputs[0].dtype, [&]<class T>(T) {
     return primitive.fold == Fold::Sum ? running_fold<T>(lines, length, 0, std::plus<>())
                                        : running_fold<T>(lines, length, 1, std::multiplies<>());

@@ -2,9 +2,8 @@
 #include <bit>
 #include <limits>
 
+#include "backends/cpu/elementwise.h"
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/partition.h"
-#include "backends/cpu/program_loop.h"
 #include "backends/cpu/simd/folds.h"
 #include "core/element.h"
 
@@ -98,12 +97,12 @@ struct Arrangement {
 /// totals in scratch, and those are folded in order.
 class ReduceKernel final : public Kernel {
  public:
-  ReduceKernel(Fold fold, const Program& prologue, DType input, DType result,
+  ReduceKernel(Fold fold, bool squares, const Program& prologue, DType input, DType result,
                const Arrangement& arrangement)
       : loop_(prologue, arrangement.layouts, ProgramLoop::Tile::LastOutput),
         working_(prologue.dtype_of(prologue.outputs.back())),
         total_dtype_(total_dtype_of(working_)),
-        folds_(find_fold_loops(fold, working_)),
+        folds_(squares ? find_square_sum_loops() : find_fold_loops(fold, working_)),
         fold_pieces_(find_fold_loops(fold, total_dtype_).across),
         finish_(single_instruction(Op::Cast, result, {total_dtype_})),
         neutral_(neutral_total(fold, input, total_dtype_)),
@@ -262,6 +261,52 @@ class ReduceKernel final : public Kernel {
   Partition partition_;
 };
 
+/// Takes a last instruction off the prologue if all that it does is square the terms of the sum.
+bool drop_square(Program& prologue) {
+  if (prologue.code.empty() || prologue.outputs.back() + 1U != prologue.value_count()) return false;
+  const auto [op, dtype, args] = prologue.code.back();
+  const bool is_own =
+      prologue.code.size() == 1 ||
+      (args[0] >= prologue.inputs.size() && !std::ranges::contains(prologue.outputs, args[0]));
+  if (op != Op::Mul || dtype != float32 || args[0] != args[1] || !is_own) return false;
+  prologue.code.pop_back();
+  prologue.outputs.back() = args[0];
+  return true;
+}
+
+/// A few slices are combined as arrays, which needs no totals. Null if that would be no faster.
+KernelPointer fold_slices(const prim::Reduce& primitive, const Layout& input,
+                          const Layout& result) {
+  constexpr int64_t kMostSlices = 16;
+  const int64_t count = input.numel() / result.numel();
+  if (count < 2 || count > kMostSlices || input.dtype != result.dtype || is_half(input.dtype) ||
+      !Arrangement({input}, result, primitive.axes).keeps_columns)
+    return nullptr;
+  constexpr std::array kOps{Op::Add, Op::Mul, Op::Max, Op::Min};
+  const Op op = input.dtype != bool_          ? kOps[static_cast<size_t>(primitive.fold)]
+                : primitive.fold == Fold::Max ? Op::Or
+                                              : Op::And;
+  Program program{std::vector(count, input.dtype), {}, {0}};
+  for (int64_t i = 1; i < count; ++i)
+    program.outputs[0] =
+        program.append({op, input.dtype, {program.outputs[0], static_cast<ValueId>(i)}});
+  std::vector layouts(count, Layout{input.dtype, result.shape, input.strides});
+  layouts.push_back(result);
+  Layout starts = input;
+  for (size_t axis = 0; axis < starts.rank(); ++axis) starts.shape[axis] /= result.shape[axis];
+  std::vector<int64_t> offsets(count);
+  for (int64_t i = 0; i < count; ++i)
+    offsets[i] = offset_of(starts, starts.rank(), i) * input.element_bytes();
+  return make_kernel(
+      [offsets, combine = ElementwiseKernel(program, std::move(layouts))](const Launch& launch) {
+        Operands operands;
+        for (size_t i = 0; i < offsets.size(); ++i)
+          operands[i] = const_cast<std::byte*>(launch.inputs[0]) + offsets[i];
+        operands[offsets.size()] = launch.outputs[0];
+        combine.run(operands);
+      });
+}
+
 }  // namespace
 
 KernelPointer prepare(const prim::Reduce& primitive, const KernelRequest& request) {
@@ -269,15 +314,19 @@ KernelPointer prepare(const prim::Reduce& primitive, const KernelRequest& reques
   const Layout result = operands.back();
   operands.pop_back();
 
-  // The prologue ends by converting to a dtype that the fold loops take.
   const auto* fused = std::get_if<prim::Fused>(&request.primitive);
+  if (fused == nullptr && operands[0].numel() > 0) {
+    if (KernelPointer kernel = fold_slices(primitive, operands[0], result)) return kernel;
+  }
+  // The prologue ends by converting to a dtype that the fold loops take.
   Program prologue =
       fused != nullptr ? fused->region->program : Program{{operands[0].dtype}, {}, {0}};
   const DType input = prologue.dtype_of(prologue.outputs.back());
   const DType working = working_dtype(primitive.fold, input);
-  if (working != input || fused == nullptr)
+  const bool squares = primitive.fold == Fold::Sum && drop_square(prologue);
+  if (working != input || prologue.code.empty())
     prologue.outputs.back() = prologue.append({Op::Cast, working, {prologue.outputs.back()}});
-  return std::make_unique<ReduceKernel>(primitive.fold, prologue, input, result.dtype,
+  return std::make_unique<ReduceKernel>(primitive.fold, squares, prologue, input, result.dtype,
                                         Arrangement(std::move(operands), result, primitive.axes));
 }
 

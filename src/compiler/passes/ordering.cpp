@@ -36,8 +36,8 @@ void Ordering::add_check(const Node& node, int64_t position) {
           holds_checked_indices_[node.outputs.back().buffer] = true;
         if constexpr (OneOf<P, prim::Scatter>)
           return !holds_checked_indices_[node.inputs[1].buffer];
-        return OneOf<P, prim::Gather, prim::CrossEntropy, prim::CrossEntropyGrad, prim::Map,
-                     prim::HostCall>;
+        return OneOf<P, prim::Gather, prim::ScatterFold, prim::CrossEntropy, prim::CrossEntropyGrad,
+                     prim::Map, prim::HostCall>;
       },
       node.primitive);
   if (can_reject) last_check_ = std::max(last_check_, position);

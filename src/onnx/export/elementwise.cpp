@@ -76,6 +76,8 @@ Tensor formula(Op op, Inputs in) {
       return where(is_exact, a, log(u) * (a / (u - 1)));
     }
     case Op::Log2: return log(a) / std::numbers::ln2;
+    case Op::Log10: return log(a) / std::numbers::ln10;
+    case Op::Cube: return a * a * a;
     case Op::Erfc: return 1 - erf(a);
     case Op::Relu: return maximum(a, 0);
     case Op::HardSwish: return a * clamp(a + 3, 0, 6) / 6;

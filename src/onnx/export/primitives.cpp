@@ -133,9 +133,14 @@ struct Translations {
 
   Ids operator()(const prim::Iota& p) const { return {range(draft, p.count)}; }
 
+  Ids operator()(const prim::ScatterFold& p) const { return decomposed(p); }
+
   Ids operator()(const prim::Random& p) const {
+    if (p.distribution == prim::Distribution::Permutation)
+      return {recorder.value(argsort(call(prim::Random{p.shape, float64}, in[0])))};
+    const bool is_normal = p.distribution == prim::Distribution::Normal;
     const Id like = draft.add("Expand", {draft.scalar(0, p.dtype), draft.ints(p.shape)});
-    return {draft.add(p.is_normal ? "RandomNormalLike" : "RandomUniformLike", {like})};
+    return {draft.add(is_normal ? "RandomNormalLike" : "RandomUniformLike", {like})};
   }
 
   Ids operator()(const prim::MatMul& /*p*/) const { return {draft.add("MatMul", inputs())}; }

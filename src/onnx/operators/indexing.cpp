@@ -1,5 +1,7 @@
 // Reading and writing at computed places.
 
+#include <array>
+
 #include "composed/common.h"
 #include "onnx/operators/arguments.h"
 #include "ops/movement.h"
@@ -74,24 +76,6 @@ void gather_tuples(Context& context) {
   context.set_output(index_select(tuples.rows, 0, tuples.places).reshape(tuples.shape));
 }
 
-using Combine = Tensor (*)(const TensorOrScalar&, const TensorOrScalar&);
-
-/// Sorts the updates by their place, and combines each with those before it that share the place,
-/// doubling the reach on each pass. The last of a run then holds its total, and wins the scatter.
-Tensor scatter_combined(const Tensor& x, int64_t axis, const Tensor& indices, const Tensor& updates,
-                        Combine combine) {
-  const auto [places, order] = sort(indices, axis);
-  Tensor totals = gather(updates, axis, order.expand(updates.shape()));
-  for (int64_t reach = 1; reach < updates.size(axis); reach *= 2) {
-    const Tensor later = totals.slice(axis, reach);
-    const Tensor shares_place = places.slice(axis, reach) == places.slice(axis, 0, -reach);
-    const Tensor merged = where(shares_place, combine(totals.slice(axis, 0, -reach), later), later);
-    totals = cat({totals.slice(axis, 0, reach), merged}, axis);
-  }
-  const Tensor targets = places.expand(updates.shape());
-  return scatter(x, axis, targets, combine(gather(x, axis, targets), totals));
-}
-
 /// The mean of each element and its updates. Integers round down.
 Tensor scatter_averaged(const Tensor& x, int64_t axis, const Tensor& indices,
                         const Tensor& updates) {
@@ -116,14 +100,12 @@ Tensor scatter_averaged(const Tensor& x, int64_t axis, const Tensor& indices,
 /// `indices` broadcast to `updates`.
 Tensor scatter_reduced(const Context& context, const Tensor& x, int64_t axis, const Tensor& indices,
                        const Tensor& updates) {
-  switch (context.choice("reduction", {"none", "add", "mul", "max", "min", "mean"})) {
-    case 0: return scatter(x, axis, indices.expand(updates.shape()), updates);
-    case 1: return scatter_add(x, axis, indices.expand(updates.shape()), updates);
-    case 2: return scatter_combined(x, axis, indices, updates, mul);
-    case 3: return scatter_combined(x, axis, indices, updates, maximum);
-    case 4: return scatter_combined(x, axis, indices, updates, minimum);
-    default: return scatter_averaged(x, axis, indices.expand(updates.shape()), updates);
-  }
+  const Tensor places = indices.expand(updates.shape());
+  const size_t mode = context.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (mode == 0) return scatter(x, axis, places, updates);
+  if (mode == 5) return scatter_averaged(x, axis, places, updates);
+  constexpr std::array kFolds{prim::Fold::Sum, prim::Fold::Prod, prim::Fold::Max, prim::Fold::Min};
+  return scatter_fold(x, axis, places, updates, kFolds[mode - 1]);
 }
 
 const Tensor& updates_input(const Context& context, size_t index, const Shape& shape) {

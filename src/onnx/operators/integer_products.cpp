@@ -1,6 +1,9 @@
 #include "onnx/operators/integer_products.h"
 
+#include <algorithm>
+
 #include "composed/common.h"
+#include "onnx/interpreter.h"
 #include "onnx/operators/convolution.h"
 #include "ops/apply.h"
 
@@ -36,11 +39,18 @@ bool suits_byte_kernel(const Quantized& weight, int64_t axis) {
          weight.values.device() == Device() && current_observer() == nullptr;
 }
 
+/// As the zero points of signed weights mostly are. They lie on the CPU.
+bool is_constant_zero(const Tensor& bytes) {
+  if (!is_constant(bytes) || !bytes.is_contiguous()) return false;
+  const std::span values(impl_of(bytes).data(), bytes.numel());
+  return std::ranges::count(values, std::byte{0}) == bytes.numel();
+}
+
 /// `rows` is int16 [..., K], already centred. `weight` is [K, N], and is read as it is.
 Tensor byte_product(const Tensor& rows, const Tensor& weight, const Tensor& zero) {
   const Tensor matrix = rows.contiguous().flatten(0, -2);
   Tensor sums = call(prim::MatMul{}, {matrix, weight});
-  if (zero.defined()) {
+  if (zero.defined() && !is_constant_zero(zero)) {
     const Tensor totals =
         call(prim::MatMul{}, {matrix, ones({weight.size(0), 1}, options_of(weight))});
     sums = sums - totals * zero.flatten().to(int32);

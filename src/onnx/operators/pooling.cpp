@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "composed/common.h"
+#include "composed/uneven_windows.h"
 #include "onnx/operators/sliding.h"
-#include "ops/apply.h"
 
 namespace tensel::onnx {
 
@@ -31,14 +31,14 @@ Tensor to_column_major(Tensor positions, const Shape& sizes) {
 void max_pool(Context& context) {
   const Tensor& x = context.input(0);
   const bool is_byte = x.dtype() == int8 || x.dtype() == uint8;
-  const Tensor image = channels_last(checked_image(context, is_byte ? x.to(float32) : x));
+  const Tensor image = checked_image(context, is_byte ? x.to(float32) : x);
   const prim::Window window = pool_sliding(context, x).window;
   const int64_t pixels = window.input.product();
   require<ShapeError>(pixels <= std::numeric_limits<int32_t>::max(),
                       "an image may have at most 2^31 - 1 positions, got {}", window.input);
   const int64_t order = context.int_attribute("storage_order", 0);
   require<ValueError>(order == 0 || order == 1, "'storage_order' must be 0 or 1, got {}", order);
-  const Tensors results = call_many(prim::MaxPool{window}, std::span(&image, 1), 2);
+  const Tensors results = pool_maxima(image, window);
   context.set_output(results[0].to(x.dtype()));
   if (!context.wants_output(1)) return;
   Shape planes = x.shape().slice(0, 2);
@@ -46,13 +46,6 @@ void max_pool(Context& context) {
   const Tensor positions = results[1].to(int64);
   context.set_output(1, arange(planes.product(), x.device()).reshape(planes) * pixels +
                             (order == 1 ? to_column_major(positions, window.input) : positions));
-}
-
-Tensor window_sums(const Tensor& image, const prim::Window& window) {
-  Shape weight{image.size(1), 1};
-  weight.append(window.kernel);
-  return call(prim::Conv{window, image.size(1)},
-              {image, literal(1, image.dtype(), backend_of(image), weight)});
 }
 
 /// How many elements each window averages. The overhang that `ceil_mode` adds never counts.

@@ -70,14 +70,18 @@ void affine_grid(Context& context) {
   each_image[0] = size[0];
   each_image.back() = rank;
   const Tensors columns = unbind(theta, 2);
+  // Each column is repeated along a row of the grid, which makes the rows of the sums long.
+  Shape each_row = each_image;
+  each_row[rank] = size.back();
   Tensor grid = columns.back().reshape(each_image);
-  for (int64_t axis = 0; axis < rank; ++axis) {
+  for (int64_t axis = rank; axis-- > 0;) {
     const int64_t count = size[axis + 2];
     const double end = context.flag("align_corners")
                            ? 1
                            : 1 - 1 / static_cast<double>(std::max<int64_t>(count, 1));
     const Tensor line = along(linspace(-end, end, count, options_of(theta)), axis + 1, rank + 2);
-    grid = addcmul(grid, line, columns[rank - 1 - axis].reshape(each_image));
+    const Tensor column = columns[rank - 1 - axis].reshape(each_image).expand(each_row);
+    grid = addcmul(grid, line, column.contiguous());
   }
   context.set_output(grid.to(context.input(0).dtype()));
 }

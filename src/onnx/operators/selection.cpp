@@ -52,9 +52,13 @@ void unique(Context& context) {
                                                 std::span(keys).subspan(b * width, width));
   };
   std::vector<int64_t> order(count);
-  std::ranges::iota(order, 0);
-  std::ranges::sort(
-      order, [&](int64_t a, int64_t b) { return a < b ? !is_before(b, a) : is_before(a, b); });
+  if (width == 1) {
+    argsort(tensor(keys)).copy_to_host(order.data(), int64);
+  } else {
+    std::ranges::iota(order, 0);
+    std::ranges::sort(
+        order, [&](int64_t a, int64_t b) { return a < b ? !is_before(b, a) : is_before(a, b); });
+  }
 
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;

@@ -37,6 +37,10 @@ V truncate(V x) {
   return hn::Trunc(x);
 }
 template <class V>
+V cube(V x) {
+  return x * x * x;
+}
+template <class V>
 V root(V x) {
   return hn::Sqrt(x);
 }
@@ -47,6 +51,7 @@ V inverse_root(V x) {
 
 template <class V>
 V round_to_even(V x) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4) return hn::Round(x);
   // Adding the first power of two with no fraction bits rounds in the default mode.
   const V whole = like(x, sizeof(hn::TFromV<V>) == 4 ? 0x1p23 : 0x1p52);
   const V magnitude = hn::Abs(x);
@@ -146,17 +151,30 @@ Loop with_comparison(Op op, Find find) {
 
 using Flags = hn::Rebind<uint8_t, Tag<float>>;
 
+/// Stores a granule of bytes, given `words(i)`: the int32 from element i on, each in [0, 255].
+HWY_INLINE void store_bytes(uint8_t* out, const auto& words) {
+#if HWY_TARGET == HWY_AVX2
+  // Both vectors at once, where Highway would narrow each.
+  const __m256i halves = _mm256_packs_epi32(words(0).raw, words(8).raw);
+  const __m128i bytes =
+      _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm_shuffle_epi32(bytes, 0b11'01'10'00));
+#else
+  for (int64_t i = 0; i < kGranule; i += kLanes<float>)
+    hn::StoreU(hn::DemoteTo(Flags(), words(i)), Flags(), out + i);
+#endif
+}
+
 template <Op kOp>
 HWY_FLATTEN void comparison_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
                                  int64_t granules) {
   for_each_granule<uint8_t, float>(
       result, operands, rows, granules,
       [](uint8_t* out, const float* a, const float* b, auto... /*unused*/) HWY_ATTR {
-        for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
+        store_bytes(out, [&](int64_t i) HWY_ATTR {
           const auto holds = hn::RebindMask(Tag<int32_t>(), compare<kOp>(load(a + i), load(b + i)));
-          hn::StoreU(hn::DemoteTo(Flags(), hn::IfThenElseZero(holds, splat<int32_t>(1))), Flags(),
-                     out + i);
-        }
+          return hn::IfThenElseZero(holds, splat<int32_t>(1));
+        });
       });
 }
 
@@ -175,6 +193,18 @@ HWY_FLATTEN void select_loop(const Stream& result, const LoopOperands& operands,
       });
 }
 
+// Which operands repeat one value.
+constexpr uint32_t kNone = 0, kFirst = 1, kSecond = 2, kThird = 4, kFourth = 8;
+
+template <class T, size_t kArity, auto kFunction, uint32_t... kCases>
+constexpr Loop common_loop() {
+  if constexpr (std::is_same_v<T, float>) {
+    return cheap_loop<kArity, kFunction, kNone, kCases...>;
+  } else {
+    return vector_loop<T, kArity, kFunction>;
+  }
+}
+
 template <class T>
 Loop find_float_loop(Op op) {
   using V = Vec<T>;
@@ -186,27 +216,28 @@ Loop find_float_loop(Op op) {
     }
   }
   switch (op) {
-    case Op::Neg: return vector_loop<T, 1, negate<V>>;
-    case Op::Abs: return vector_loop<T, 1, absolute<V>>;
+    case Op::Neg: return common_loop<T, 1, negate<V>>();
+    case Op::Abs: return common_loop<T, 1, absolute<V>>();
     case Op::Sign: return vector_loop<T, 1, sign<V>>;
     case Op::Floor: return vector_loop<T, 1, round_down<V>>;
     case Op::Ceil: return vector_loop<T, 1, round_up<V>>;
     case Op::Trunc: return vector_loop<T, 1, truncate<V>>;
-    case Op::Round: return vector_loop<T, 1, round_to_even<V>>;
+    case Op::Round: return common_loop<T, 1, round_to_even<V>>();
+    case Op::Cube: return vector_loop<T, 1, cube<V>>;
     case Op::Sqrt: return vector_loop<T, 1, root<V>>;
     case Op::Rsqrt: return vector_loop<T, 1, inverse_root<V>>;
-    case Op::Relu: return vector_loop<T, 1, relu<V>>;
+    case Op::Relu: return common_loop<T, 1, relu<V>>();
     case Op::HardSwish: return vector_loop<T, 1, hard_swish<V>>;
-    case Op::Add: return vector_loop<T, 2, add<V>>;
-    case Op::Sub: return vector_loop<T, 2, subtract<V>>;
-    case Op::Mul: return vector_loop<T, 2, multiply<V>>;
+    case Op::Add: return common_loop<T, 2, add<V>, kFirst, kSecond>();
+    case Op::Sub: return common_loop<T, 2, subtract<V>, kFirst, kSecond>();
+    case Op::Mul: return common_loop<T, 2, multiply<V>, kFirst, kSecond>();
     case Op::Div: return vector_loop<T, 2, divide<V>>;
-    case Op::Min: return vector_loop<T, 2, minimum<V>>;
-    case Op::Max: return vector_loop<T, 2, maximum<V>>;
-    case Op::ReluGrad: return vector_loop<T, 2, relu_grad<V>>;
+    case Op::Min: return common_loop<T, 2, minimum<V>, kSecond>();
+    case Op::Max: return common_loop<T, 2, maximum<V>, kSecond>();
+    case Op::ReluGrad: return common_loop<T, 2, relu_grad<V>>();
     case Op::SigmoidGrad: return vector_loop<T, 2, sigmoid_grad<V>>;
     case Op::TanhGrad: return vector_loop<T, 2, tanh_grad<V>>;
-    case Op::MulAdd: return vector_loop<T, 3, multiply_add<V>>;
+    case Op::MulAdd: return common_loop<T, 3, multiply_add<V>, kSecond | kThird>();
     case Op::Lerp: return vector_loop<T, 3, lerp<V>>;
     case Op::MovingAverage: return vector_loop<T, 3, moving_average<V>>;
     default: return nullptr;
@@ -228,14 +259,55 @@ Indices shift_right(Indices x, Indices count) {
   return x >> hn::IfThenElse(is_in_word(count), count, splat<int64_t>(63));
 }
 
-/// What the baseline has no instruction for, and indices are put through.
+/// What indices are put through most, and what the baseline has no instruction for.
 Loop find_index_loop(Op op) {
   using T = int64_t;
   if (is_comparison(op)) return find_comparison<T>(op);
   if (op == Op::ShiftLeft) return vector_loop<T, 2, shift_left>;
   if (op == Op::ShiftRight) return vector_loop<T, 2, shift_right>;
+  if (op == Op::Add) return vector_loop<T, 2, add<Indices>>;
   if (op == Op::Min) return vector_loop<T, 2, smaller<Vec<T>>>;
   return op == Op::Max ? vector_loop<T, 2, larger<Vec<T>>> : nullptr;
+}
+
+/// Any byte but 0 is true.
+template <Op kOp>
+HWY_FLATTEN void logical_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
+                              int64_t granules) {
+  const auto combine = [](auto tag, uint8_t* out, const uint8_t* a, const uint8_t* b) HWY_ATTR {
+    const auto one = hn::Set(tag, 1);
+    const auto x = hn::Min(hn::LoadU(tag, a), one), y = hn::Min(hn::LoadU(tag, b), one);
+    hn::StoreU(kOp == Op::And  ? hn::And(x, y)
+               : kOp == Op::Or ? hn::Or(x, y)
+                               : hn::Xor(x, kOp == Op::Not ? one : y),
+               tag, out);
+  };
+  const Stream a = *operands[0], b = *operands[1];
+  const bool is_flat = a.granule_step != 0 && b.granule_step != 0;
+  const hn::CappedTag<uint8_t, kGranule> narrow;
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto start = [row](const Stream& stream) {
+      return reinterpret_cast<uint8_t*>(stream.data + row * stream.row_step);
+    };
+    uint8_t *out = start(result), *x = start(a), *y = start(b);
+    int64_t i = 0;
+    for (; is_flat && i + kLanes<uint8_t> <= granules * kGranule; i += kLanes<uint8_t>)
+      combine(Tag<uint8_t>(), out + i, x + i, y + i);
+    for (; i < granules * kGranule; i += hn::MaxLanes(narrow))
+      combine(narrow, out + i, x + (a.granule_step != 0 ? i : 0),
+              y + (b.granule_step != 0 ? i : 0));
+  }
+}
+
+Loop find_logical_loop(Op op) {
+  switch (op) {
+    case Op::Not: return logical_loop<Op::Not>;
+    case Op::And: return logical_loop<Op::And>;
+    case Op::Or: return logical_loop<Op::Or>;
+    case Op::Xor:
+    case Op::NotEqual: return logical_loop<Op::Xor>;
+    default: return nullptr;
+  }
 }
 
 /// Through int32, which has a vector instruction, wherever that holds the values.
@@ -244,20 +316,21 @@ HWY_FLATTEN void truncating_loop(const Stream& result, const LoopOperands& opera
                                  int64_t granules) {
   for_each_granule<To, float>(
       result, operands, rows, granules, [](To* out, const float* x, auto... /*unused*/) HWY_ATTR {
-        int32_t whole[kGranule];
-        bool fits = true;
-        for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
-          const Vec<float> value = load(x + i);
-          const auto is_small = hn::Lt(hn::Abs(value), like(value, 0x1p31));
-          fits &= hn::AllTrue(Tag<float>(), is_small);
-          store(hn::ConvertTo(Tag<int32_t>(), hn::IfThenElseZero(is_small, value)), whole + i);
-        }
+        const auto is_small = [&](int64_t i)
+                                  HWY_ATTR { return hn::Lt(hn::Abs(load(x + i)), splat(0x1p31F)); };
+        const auto whole = [&](int64_t i)
+                               HWY_ATTR { return hn::ConvertTo(Tag<int32_t>(), load(x + i)); };
+        auto are_small = is_small(0);
+        for (int64_t i = kLanes<float>; i < kGranule; i += kLanes<float>)
+          are_small = hn::And(are_small, is_small(i));
+        const bool fits = hn::AllTrue(Tag<float>(), are_small);
         if (fits && sizeof(To) == 1) {
-          for (int64_t i = 0; i < kGranule; i += kLanes<float>)
-            hn::StoreU(hn::DemoteTo(Flags(), hn::And(load(whole + i), splat<int32_t>(0xFF))),
-                       Flags(), reinterpret_cast<uint8_t*>(out) + i);
+          store_bytes(reinterpret_cast<uint8_t*>(out),
+                      [&](int64_t i) HWY_ATTR { return hn::And(whole(i), splat<int32_t>(0xFF)); });
         } else if (fits) {
-          for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<To>(whole[i]);
+          int32_t words[kGranule];
+          for (int64_t i = 0; i < kGranule; i += kLanes<float>) store(whole(i), words + i);
+          for (int64_t i = 0; i < kGranule; ++i) out[i] = static_cast<To>(words[i]);
         } else {
           HWY_UNROLL(1)
           for (int64_t i = 0; i < kGranule; ++i) out[i] = convert<To>(x[i]);
@@ -289,6 +362,16 @@ constexpr Loop kToHalf = kCastLoop<Float16, float>;
 constexpr Loop kFromHalf = kCastLoop<float, Float16>;
 #endif
 
+/// Before AVX-512 no instruction does this, and the compiler would leave it to scalars.
+HWY_FLATTEN void index_to_double_loop(const Stream& result, const LoopOperands& operands,
+                                      int64_t rows, int64_t granules) {
+  for_each_granule<double, int64_t>(result, operands, rows, granules,
+                                    [](double* out, const int64_t* x, auto... /*unused*/) HWY_ATTR {
+                                      for (int64_t i = 0; i < kGranule; i += kLanes<double>)
+                                        store(hn::ConvertTo(Tag<double>(), load(x + i)), out + i);
+                                    });
+}
+
 template <class Other>
 Loop find_float_cast(DType input) {
   if (input != float32) return kCastLoop<float, Other>;
@@ -305,6 +388,7 @@ Loop find_common_cast(DType input, DType result) {
     return with_element_size(element_size(input), []<class T>(T) { return kCastLoop<T, T>; });
   }
   if (input == int32 && result == float64) return kCastLoop<double, int32_t>;
+  if (input == int64 && result == float64) return index_to_double_loop;
   if (input != float32 && result != float32) return nullptr;
   switch (input == float32 ? result : input) {
     case DType::Bool: return find_float_cast<Bool>(input);
@@ -336,6 +420,8 @@ Floats average_product(Floats a, Floats b, Floats average, Floats weight) {
   return moving_average(average, a * b, weight);
 }
 
+Floats divide_round(Floats a, Floats b) { return round_to_even(a / b); }
+Floats divide_add(Floats a, Floats b, Floats c) { return a / b + c; }
 Floats multiply_twice(Floats a, Floats b, Floats c) { return a * b * c; }
 Floats subtract_multiply(Floats a, Floats b, Floats c) { return (a - b) * c; }
 Floats subtract_multiply_add(Floats a, Floats b, Floats c, Floats d) {
@@ -349,17 +435,24 @@ Floats select_by(Floats a, Floats b, Floats yes, Floats no) {
 
 Loop find_pair(Op inner, Op outer, size_t position) {
   if (is_comparison(inner) && outer == Op::Select && position == 0)
-    return with_comparison(inner, []<Op kOp> { return vector_loop<float, 4, select_by<kOp>>; });
+    return with_comparison(inner, []<Op kOp> {
+      return cheap_loop<4, select_by<kOp>, kFirst, kSecond, kThird, kFirst | kThird,
+                        kSecond | kThird, kSecond | kFourth>;
+    });
+  if (inner == Op::Div && outer == Op::Round) return vector_loop<float, 2, divide_round>;
+  if (inner == Op::Div && outer == Op::Add) return vector_loop<float, 3, divide_add>;
   if (inner == Op::Mul && outer == Op::Mul) return vector_loop<float, 3, multiply_twice>;
-  if (inner == Op::Sub && outer == Op::Mul) return vector_loop<float, 3, subtract_multiply>;
+  if (inner == Op::Sub && outer == Op::Mul)
+    return cheap_loop<3, subtract_multiply, kNone, kSecond | kThird>;
   if (inner == Op::Sub && outer == Op::MulAdd && position < 2)
-    return vector_loop<float, 4, subtract_multiply_add>;
+    return cheap_loop<4, subtract_multiply_add, kNone, kSecond | kThird | kFourth>;
   if (inner == Op::Add && outer == Op::Relu) return vector_loop<float, 2, add_relu>;
   if (inner == Op::Add && outer == Op::HardSwish) return vector_loop<float, 2, add_hard_swish>;
   if (inner == Op::Add && outer == Op::Add) return vector_loop<float, 3, add_add>;
   if (inner == Op::Mul && outer == Op::Add) return vector_loop<float, 3, multiply_then_add>;
   if (inner == Op::MulAdd && outer == Op::Relu) return vector_loop<float, 3, multiply_add_relu>;
-  if (inner == Op::Max && outer == Op::Min && position == 0) return vector_loop<float, 3, max_min>;
+  if (inner == Op::Max && outer == Op::Min && position == 0)
+    return cheap_loop<3, max_min, kSecond | kThird>;
   if (inner == Op::Sqrt && outer == Op::MulAdd && position < 2)
     return vector_loop<float, 3, root_multiply_add>;
   if (inner == Op::Div && outer == Op::MulAdd && position < 2)
@@ -404,6 +497,7 @@ Loop find_arithmetic(Op op, DType input, DType result) {
     });
   }
   if (input == float32) return find_float_loop<float>(op);
+  if (input == bool_) return find_logical_loop(op);
   if (input == int64) return find_index_loop(op);
   return input == float64 ? find_float_loop<double>(op) : nullptr;
 }

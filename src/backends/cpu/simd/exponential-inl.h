@@ -219,6 +219,16 @@ HWY_INLINE V log2(V x) {
                          hn::MulAdd(reduced.log_m, like(x, std::numbers::log2e), reduced.exponent));
 }
 
+/// The logarithm of 2 comes in two parts, so that powers of ten give whole numbers.
+template <class V>
+HWY_INLINE V log10(V x) {
+  const ReducedLog<V> reduced(x);
+  const V high = by_width(x, 0x1.344p-2, 0x1.34413508p-2);
+  const V low = by_width(x, 4.605038981195214e-06, 1.1451100898021838e-10);
+  const V rest = hn::MulAdd(reduced.log_m, like(x, std::numbers::log10e), reduced.exponent * low);
+  return with_log_limits(x, hn::MulAdd(reduced.exponent, high, rest));
+}
+
 template <class V>
 HWY_INLINE V log1p(V x) {
   const V one = like(x, 1);

@@ -57,11 +57,16 @@ HWY_INLINE T fold_lanes(Vec<T> value) {
     return lanes[0];
   }
   if (!hn::AllFalse(Tag<T>(), hn::IsNaN(value))) return std::numeric_limits<T>::quiet_NaN();
-  return hn::GetLane(kFold == Fold::Max ? hn::MaxOfLanes(Tag<T>(), value)
-                                        : hn::MinOfLanes(Tag<T>(), value));
+  return extreme_lane<kFold == Fold::Max, T>(value);
 }
 
-template <Fold kFold, class T>
+template <bool kSquares, class V>
+HWY_INLINE V term(V value) {
+  if constexpr (kSquares) return value * value;
+  return value;
+}
+
+template <Fold kFold, class T, bool kSquares>
 HWY_INLINE Subtotal<kFold, T> fold_row(const T* row, int64_t columns) {
   if constexpr (std::is_floating_point_v<T>) {
     constexpr int64_t kChains = 4;
@@ -71,13 +76,13 @@ HWY_INLINE Subtotal<kFold, T> fold_row(const T* row, int64_t columns) {
     for (; j + kChains * kLanes<T> <= columns; j += kChains * kLanes<T>) {
       HWY_UNROLL(4)
       for (int64_t i = 0; i < kChains; ++i)
-        chains[i] = fold_vectors<kFold>(chains[i], load(row + j + i * kLanes<T>));
+        chains[i] = fold_vectors<kFold>(chains[i], term<kSquares>(load(row + j + i * kLanes<T>)));
     }
     Vec<T> total = fold_vectors<kFold>(fold_vectors<kFold>(chains[0], chains[1]),
                                        fold_vectors<kFold>(chains[2], chains[3]));
     for_each_vector<T>(j, columns, [&](int64_t index, auto access) HWY_ATTR {
-      total =
-          fold_vectors<kFold>(total, access.or_else(access.load(row + index), neutral<kFold, T>()));
+      total = fold_vectors<kFold>(
+          total, access.or_else(term<kSquares>(access.load(row + index)), neutral<kFold, T>()));
     });
     return fold_lanes<kFold, T>(total);
   } else {
@@ -88,7 +93,7 @@ HWY_INLINE Subtotal<kFold, T> fold_row(const T* row, int64_t columns) {
   }
 }
 
-template <Fold kFold, class T>
+template <Fold kFold, class T, bool kSquares = false>
 HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t columns,
                        void* totals, int64_t total_step) {
   constexpr int64_t kShortRow = 8;
@@ -97,7 +102,7 @@ HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t
     auto* out = static_cast<Total<T>*>(totals);
     for (const T* column = static_cast<const T*>(data); columns-- > 0; ++column) {
       for (int64_t i = 0; i < rows; ++i)
-        out[i] = fold_scalars<kFold, Total<T>>(out[i], column[i * row_step]);
+        out[i] = fold_scalars<kFold, Total<T>>(out[i], term<kSquares>(column[i * row_step]));
     }
     return;
   }
@@ -108,11 +113,11 @@ HWY_FLATTEN void along(const void* data, int64_t row_step, int64_t rows, int64_t
     constexpr int64_t kRun = sizeof(T) == 1 && kFold == Fold::Sum ? 256 : 256 * kLanes<float>;
     for (int64_t first = 0; first < columns; first += kRun)
       total = fold_scalars<kFold, Total<T>>(
-          total, fold_row<kFold>(row + first, std::min(kRun, columns - first)));
+          total, fold_row<kFold, T, kSquares>(row + first, std::min(kRun, columns - first)));
   }
 }
 
-template <Fold kFold, class T>
+template <Fold kFold, class T, bool kSquares = false>
 HWY_FLATTEN void across(const void* data, int64_t row_step, int64_t rows, int64_t columns,
                         void* totals) {
   const T* tile = static_cast<const T*>(data);
@@ -127,9 +132,9 @@ HWY_FLATTEN void across(const void* data, int64_t row_step, int64_t rows, int64_
       for (int64_t i = 0; i < rows; i += kRowsAtOnce) {
         for_each_vector<T>(0, width, [&](int64_t j, auto access) HWY_ATTR {
           const T* column = tile + i * row_step + first + j;
-          Vec<T> total = access.load(column);
+          Vec<T> total = term<kSquares>(access.load(column));
           for (int64_t k = 1; k < std::min(kRowsAtOnce, rows - i); ++k)
-            total = fold_vectors<kFold>(total, access.load(column + k * row_step));
+            total = fold_vectors<kFold>(total, term<kSquares>(access.load(column + k * row_step)));
           store(i == 0 ? total : fold_vectors<kFold>(load(partial + j), total), partial + j);
         });
       }
@@ -175,6 +180,8 @@ FoldLoops find_folds(Fold fold, DType dtype) {
   return fold == Fold::Max ? find_for_dtype<Fold::Max>(dtype) : find_for_dtype<Fold::Min>(dtype);
 }
 
+FoldLoops find_squares() { return {along<Fold::Sum, float, true>, across<Fold::Sum, float, true>}; }
+
 }  // namespace
 }  // namespace tensel::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -183,6 +190,9 @@ HWY_AFTER_NAMESPACE();
 namespace tensel::cpu {
 
 HWY_EXPORT(find_folds);
+HWY_EXPORT(find_squares);
+
+FoldLoops find_square_sum_loops() { return HWY_DYNAMIC_DISPATCH(find_squares)(); }
 
 FoldLoops find_fold_loops(prim::Fold fold, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_folds)(fold, dtype);

@@ -19,5 +19,7 @@ struct FoldLoops {
 };
 
 FoldLoops find_fold_loops(prim::Fold fold, DType dtype);
+/// For the sum of the squares of float32 values, each rounded as a product is.
+FoldLoops find_square_sum_loops();
 
 }  // namespace tensel::cpu

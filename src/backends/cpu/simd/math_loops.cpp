@@ -212,6 +212,7 @@ Loop find_float_loop(Op op) {
     case Op::Expm1: return vector_loop<T, 1, expm1<V>>;
     case Op::Log: return vector_loop<T, 1, log<V>>;
     case Op::Log2: return vector_loop<T, 1, log2<V>>;
+    case Op::Log10: return vector_loop<T, 1, log10<V>>;
     case Op::Log1p: return vector_loop<T, 1, log1p<V>>;
     case Op::Sin: return vector_loop<T, 1, sin<V>>;
     case Op::Cos: return vector_loop<T, 1, cos<V>>;

@@ -101,11 +101,6 @@ Loop find_integer_loop(Op op) {
 Loop find_bool_loop(Op op) {
   using T = uint8_t;
   switch (op) {
-    case Op::Not: return loop_of<T>([](T a, T, T) -> T { return a == 0; });
-    case Op::And: return loop_of<T>([](T a, T b, T) -> T { return (a != 0) & (b != 0); });
-    case Op::Or: return loop_of<T>([](T a, T b, T) -> T { return (a | b) != 0; });
-    case Op::Xor:
-    case Op::NotEqual: return loop_of<T>([](T a, T b, T) -> T { return (a != 0) != (b != 0); });
     case Op::Equal: return loop_of<T>([](T a, T b, T) -> T { return (a != 0) == (b != 0); });
     case Op::Less: return loop_of<T>([](T a, T b, T) -> T { return (a == 0) & (b != 0); });
     case Op::LessEqual: return loop_of<T>([](T a, T b, T) -> T { return (a == 0) | (b != 0); });

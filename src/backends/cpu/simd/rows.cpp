@@ -54,7 +54,7 @@ HWY_INLINE T largest_over(int64_t n, const Term& term) {
   for_each_vector<T>(0, n, [&](int64_t i, auto access) HWY_ATTR {
     best = hn::Max(best, access.or_else(term(i, access), lowest));
   });
-  return hn::GetLane(hn::MaxOfLanes(Tag<T>(), best));
+  return extreme_lane<true, T>(best);
 }
 
 template <class T>
@@ -90,17 +90,45 @@ HWY_FLATTEN void affine(const T* x, T shift, T scale, T offset, T* y, int64_t n)
   });
 }
 
-template <class T>
-int64_t find(const T* x, T value, int64_t n) {
-  int64_t i = 0;
-  for (; i + kLanes<T> <= n; i += kLanes<T>) {
-    const Vec<T> block = load(x + i);
-    const auto lane =
-        hn::FindFirstTrue(Tag<T>(), hn::Or(hn::Eq(block, splat(value)), hn::IsNaN(block)));
-    if (lane >= 0) return i + lane;
+/// A block that holds nothing better costs one comparison a vector, which a NaN fails too.
+template <class T, bool kIsMax>
+HWY_FLATTEN int64_t place_of_extreme(const T* x, int64_t n) {
+  constexpr int64_t kBlock = 4 * kLanes<T>;
+  const Tag<T> tag;
+  const auto by_scalars = [&](int64_t place) {
+    for (int64_t i = place + 1; i < n && !std::isnan(x[place]); ++i)
+      place = (kIsMax ? x[i] <= x[place] : x[i] >= x[place]) ? place : i;
+    return place;
+  };
+  if (n < kLanes<T>) return by_scalars(0);
+  // A vector that would pass the end is moved back.
+  const auto start = [&](int64_t i) { return std::min(i, n - kLanes<T>); };
+  const auto values = [&](int64_t i)
+                          HWY_ATTR { return kIsMax ? load(x + i) : hn::Neg(load(x + i)); };
+  int64_t place = 0;
+  Vec<T> best = splat<T>(-kInfinity);
+  for (int64_t block = 0; block < n; block += kBlock) {
+    for (; block + kBlock <= n; block += kBlock) {
+      auto stays = hn::Le(values(block), best);
+      HWY_UNROLL(3)
+      for (int64_t i = kLanes<T>; i < kBlock; i += kLanes<T>)
+        stays = hn::And(stays, hn::Le(values(block + i), best));
+      if (!hn::AllTrue(tag, stays)) break;
+    }
+    Vec<T> better = best;
+    for (int64_t i = 0; i < kBlock; i += kLanes<T>)
+      better = maximum(better, values(start(block + i)));
+    if (!hn::AllFalse(tag, hn::IsNaN(better))) return by_scalars(block);
+    if (!hn::AllTrue(tag, hn::Le(better, best))) place = block;
+    best = splat(extreme_lane<true, T>(better));
   }
-  while (i + 1 < n && x[i] != value && !std::isnan(x[i])) ++i;
-  return i;
+  while (hn::AllFalse(tag, hn::Eq(values(start(place)), best))) place += kLanes<T>;
+  return start(place) + hn::FindFirstTrue(tag, hn::Eq(values(start(place)), best));
+}
+
+template <class T>
+void accumulate(const T* x, double* __restrict totals, T* y, int64_t n) {
+  for (int64_t i = 0; i < n; ++i) y[i] = static_cast<T>(totals[i] += x[i]);
 }
 
 template <class T>
@@ -285,9 +313,18 @@ HWY_FLATTEN void normalize_grad(const Normalization<T>& norm, Rows<const T> grad
 
 template <class T>
 RowLoops<T> make_rows() {
-  return {largest<T>,   log_of_exponentials<T>, exponentials<T>, affine<T>,
-          find<T>,      softmax_columns<T>,     softmax_grad<T>, softmax_grad_columns<T>,
-          normalize<T>, normalize_grad<T>};
+  return {largest<T>,
+          log_of_exponentials<T>,
+          exponentials<T>,
+          affine<T>,
+          place_of_extreme<T, true>,
+          place_of_extreme<T, false>,
+          accumulate<T>,
+          softmax_columns<T>,
+          softmax_grad<T>,
+          softmax_grad_columns<T>,
+          normalize<T>,
+          normalize_grad<T>};
 }
 
 RowLoops<float> make_rows_f32() { return make_rows<float>(); }

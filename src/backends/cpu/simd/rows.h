@@ -42,8 +42,11 @@ struct RowLoops {
   T (*exponentials)(const T* x, T shift, T* y, int64_t n);
   /// y = (x - shift) * scale + offset.
   void (*affine)(const T* x, T shift, T scale, T offset, T* y, int64_t n);
-  /// The index of the first element that equals `value`, or of the first NaN if that is NaN.
-  int64_t (*find)(const T* x, T value, int64_t n);
+  /// The index of the first NaN, or else of the first extreme element.
+  int64_t (*argmax)(const T* x, int64_t n);
+  int64_t (*argmin)(const T* x, int64_t n);
+  /// Adds x to the totals, and stores them in y.
+  void (*accumulate)(const T* x, double* totals, T* y, int64_t n);
 
   /// The softmax of each of `width` adjacent columns of `n` elements; steps are between rows.
   void (*softmax_columns)(const T* x, int64_t x_step, bool is_log, T* y, int64_t y_step, int64_t n,

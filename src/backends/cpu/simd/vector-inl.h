@@ -131,6 +131,18 @@ HWY_INLINE hn::TFromV<V> sum_of_lanes(V value) {
   return hn::GetLane(hn::SumOfLanes(hn::DFromV<V>(), value));
 }
 
+template <bool kIsMax, class T>
+HWY_INLINE T extreme_lane(Vec<T> value) {
+  // Highway's emulation gives a finite number for lanes that are all infinite.
+#if HWY_TARGET == HWY_EMU128
+  T lanes[kLanes<T>];
+  store(value, lanes);
+  return kIsMax ? std::ranges::max(lanes) : std::ranges::min(lanes);
+#else
+  return hn::GetLane(kIsMax ? hn::MaxOfLanes(Tag<T>(), value) : hn::MinOfLanes(Tag<T>(), value));
+#endif
+}
+
 // `x`, or a limit that is not NaN. A NaN in `x` stays: the x86 instructions then give their second
 // operand.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
@@ -153,14 +165,15 @@ HWY_INLINE V at_least(V x, V limit) {
 }
 #endif
 
-/// The larger and the smaller; NaN comes through, which the instructions do not promise.
+/// The larger and the smaller, or `a` of two equals. NaN comes through, which the instructions do
+/// not promise: any bits joined with a NaN's are one. A `b` that stays the same costs least.
 template <class V>
 HWY_INLINE V maximum(V a, V b) {
-  return hn::IfThenElse(hn::IsNaN(a), a, at_least(b, a));
+  return hn::Or(at_least(a, b), hn::IfThenElseZero(hn::IsNaN(b), b));
 }
 template <class V>
 HWY_INLINE V minimum(V a, V b) {
-  return hn::IfThenElse(hn::IsNaN(a), a, at_most(b, a));
+  return hn::Or(at_most(a, b), hn::IfThenElseZero(hn::IsNaN(b), b));
 }
 template <class V>
 HWY_INLINE V relu(V x) {

@@ -99,10 +99,9 @@ HWY_INLINE void weight_grad_taps(const WindowLine<T> line, const WindowTap* taps
 
 template <class T>
 HWY_FLATTEN void depthwise_weight_grad(const WindowLine<T>& line, const T* y, T* weights) {
-  constexpr size_t kTaps = 8;
   size_t t = 0;
-  for (; t + kTaps <= line.taps.size(); t += kTaps)
-    weight_grad_taps<T, kTaps>(line, &line.taps[t], y, weights);
+  for (; t + 9 <= line.taps.size(); t += 9) weight_grad_taps<T, 9>(line, &line.taps[t], y, weights);
+  for (; t + 3 <= line.taps.size(); t += 3) weight_grad_taps<T, 3>(line, &line.taps[t], y, weights);
   for (; t < line.taps.size(); ++t) weight_grad_taps<T, 1>(line, &line.taps[t], y, weights);
 }
 
@@ -113,7 +112,7 @@ HWY_FLATTEN void max_values(WindowLine<T> line, T* y) {
     for_each_vector<T>(0, line.channels, [&](int64_t channel, auto access) HWY_ATTR {
       Vec<T> best = access.load(window + line.taps[0].offset + channel);
       for (const WindowTap& tap : line.taps.subspan(1))
-        best = maximum(access.load(window + tap.offset + channel), best);
+        best = maximum(best, access.load(window + tap.offset + channel));
       access.store(best, y + channel);
     });
   }
