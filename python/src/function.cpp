@@ -93,7 +93,8 @@ nb::object call_in_place(const Function& function, const Target& target,
   // can.
   constexpr int64_t kWorthFusing = int64_t{1} << 15;
   const auto is_plain = [](nb::handle argument) {
-    return argument.is_none() || is_number(argument);
+    return argument.is_none() || is_number(argument) ||
+           (is_tensor(argument) && is_floating_point(to_tensor(argument).dtype()));
   };
   const bool fuses = destination.numel() >= kWorthFusing &&
                      is_floating_point(destination.dtype()) &&

@@ -85,7 +85,7 @@ Tensor window_sums(const Tensor& image, std::span<const UnevenWindows> axes) {
   return sums;
 }
 
-// A depthwise convolution, unless that would leave its vectors empty, or transpose long rows.
+// A depthwise convolution, unless that would leave its vectors empty.
 Tensor window_sums(const Tensor& image, const prim::Window& window) {
   const int64_t channels = image.size(1);
   double table_size = 0;
@@ -101,7 +101,7 @@ Tensor window_sums(const Tensor& image, const prim::Window& window) {
   // An exported table would fix the image's size.
   const bool suits_tables = has_plain_windows && current_observer() == nullptr &&
                             16 * table_size <= static_cast<double>(image.numel());
-  if ((channels >= 8 && (image.stride(1) == 1 || window.input.back() < 32)) || !suits_tables) {
+  if (channels >= 8 || !suits_tables) {
     Shape weight{channels, 1};
     weight.append(window.kernel);
     return call(prim::Conv{window, channels},

@@ -128,7 +128,7 @@ TEST(NarrowShapes, AnyOperandMayRepeat) {
                    where(a < b, c, a),
                    where(a <= c, b, a),
                    ((a > 0) ^ ((b > 0) & ~(c > 0))).to(int64),
-                   ((a > 0) | (b > 0)).to(int64)};
+                   ((abs(a) <= b) | (abs(b) == c) | (a.to(int64) <= c.to(int64) * b.to(int64))).to(int64)};
   };
   const auto fused = compile(compute);
   for (int repeating = 0; repeating < 7; ++repeating) {

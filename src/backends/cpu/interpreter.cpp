@@ -70,8 +70,7 @@ std::optional<Pass> pair_at(const Program& program, size_t index) {
   const Instruction& outer = program.code[index + 1];
   const auto value = static_cast<ValueId>(program.inputs.size() + index);
   const std::span<const ValueId> args = outer.operands();
-  const bool is_float32 =
-      outer.dtype == float32 && program.dtype_of(inner.operands().back()) == float32;
+  const bool is_float32 = (is_comparison(outer.op) ? inner.dtype : outer.dtype) == float32 && program.dtype_of(inner.operands().back()) == float32;
   if (!is_float32 || program.last_reader(value) != value + 1 ||
       std::ranges::count(args, value) != 1 || std::ranges::count(program.outputs, value) > 0)
     return std::nullopt;

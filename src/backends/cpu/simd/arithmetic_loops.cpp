@@ -130,12 +130,18 @@ struct Choose {
 
 using Floats = Vec<float>;
 
-template <Op kOp>
-auto compare(Floats a, Floats b) {
+template <Op kOp, class V>
+auto compare(V a, V b) {
   if constexpr (kOp == Op::Equal) return hn::Eq(a, b);
   if constexpr (kOp == Op::NotEqual) return hn::Not(hn::Eq(a, b));
   if constexpr (kOp == Op::Less) return hn::Lt(a, b);
-  if constexpr (kOp == Op::LessEqual) return hn::Le(a, b);
+  if constexpr (kOp == Op::LessEqual) {
+    if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+      return hn::Not(hn::Lt(b, a));
+    } else {
+      return hn::Le(a, b);
+    }
+  }
 }
 
 /// Calls `find` with a comparison as its template argument.
@@ -165,17 +171,35 @@ HWY_INLINE void store_bytes(uint8_t* out, const auto& words) {
 #endif
 }
 
-template <Op kOp>
+/// With `kOfMagnitude`, the first operand loses its sign.
+template <class T, Op kOp, bool kOfMagnitude = false>
 HWY_FLATTEN void comparison_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
                                  int64_t granules) {
-  for_each_granule<uint8_t, float>(
+  for_each_granule<uint8_t, T>(
       result, operands, rows, granules,
-      [](uint8_t* out, const float* a, const float* b, auto... /*unused*/) HWY_ATTR {
+      [](uint8_t* out, const T* a, const T* b, auto... /*unused*/) HWY_ATTR {
+        const Tag<int32_t> words;
+        const auto holds = [&](int64_t i) HWY_ATTR {
+          const Vec<T> first = kOfMagnitude ? hn::Abs(load(a + i)) : load(a + i);
+          return hn::BitCast(words, hn::VecFromMask(Tag<T>(), compare<kOp>(first, load(b + i))));
+        };
         store_bytes(out, [&](int64_t i) HWY_ATTR {
-          const auto holds = hn::RebindMask(Tag<int32_t>(), compare<kOp>(load(a + i), load(b + i)));
-          return hn::IfThenElseZero(holds, splat<int32_t>(1));
+          if constexpr (sizeof(T) == 8) {
+            return hn::And(ConcatEven(words, holds(i + kLanes<T>), holds(i)), splat<int32_t>(1));
+          } else {
+            return hn::And(holds(i), splat<int32_t>(1));
+          }
         });
       });
+}
+
+template <class T>
+Loop find_vector_comparison(Op op) {
+  if constexpr (kLanes<int32_t> == 1) {
+    return find_comparison<T>(op);
+  } else {
+    return with_comparison(op, []<Op kOp> { return comparison_loop<T, kOp>; });
+  }
 }
 
 /// For any elements of four bytes, which it only moves.
@@ -208,13 +232,7 @@ constexpr Loop common_loop() {
 template <class T>
 Loop find_float_loop(Op op) {
   using V = Vec<T>;
-  if (is_comparison(op)) {
-    if constexpr (std::is_same_v<T, float>) {
-      return with_comparison(op, []<Op kOp> { return comparison_loop<kOp>; });
-    } else {
-      return find_comparison<T>(op);
-    }
-  }
+  if (is_comparison(op)) return find_vector_comparison<T>(op);
   switch (op) {
     case Op::Neg: return common_loop<T, 1, negate<V>>();
     case Op::Abs: return common_loop<T, 1, absolute<V>>();
@@ -259,10 +277,15 @@ Indices shift_right(Indices x, Indices count) {
   return x >> hn::IfThenElse(is_in_word(count), count, splat<int64_t>(63));
 }
 
+struct WrappingProduct {
+  HWY_INLINE uint64_t operator()(uint64_t a, uint64_t b, uint64_t /*unused*/) const { return a * b; }
+};
+
 /// What indices are put through most, and what the baseline has no instruction for.
 Loop find_index_loop(Op op) {
   using T = int64_t;
-  if (is_comparison(op)) return find_comparison<T>(op);
+  if (is_comparison(op)) return find_vector_comparison<T>(op);
+  if (op == Op::Mul) return scalar_loop<uint64_t, uint64_t, uint64_t, WrappingProduct>;
   if (op == Op::ShiftLeft) return vector_loop<T, 2, shift_left>;
   if (op == Op::ShiftRight) return vector_loop<T, 2, shift_right>;
   if (op == Op::Add) return vector_loop<T, 2, add<Indices>>;
@@ -439,6 +462,8 @@ Loop find_pair(Op inner, Op outer, size_t position) {
       return cheap_loop<4, select_by<kOp>, kFirst, kSecond, kThird, kFirst | kThird,
                         kSecond | kThird, kSecond | kFourth>;
     });
+  if (inner == Op::Abs && is_comparison(outer) && position == 0)
+    return with_comparison(outer, []<Op kOp> { return comparison_loop<float, kOp, true>; });
   if (inner == Op::Div && outer == Op::Round) return vector_loop<float, 2, divide_round>;
   if (inner == Op::Div && outer == Op::Add) return vector_loop<float, 3, divide_add>;
   if (inner == Op::Mul && outer == Op::Mul) return vector_loop<float, 3, multiply_twice>;
