@@ -71,7 +71,8 @@ nb::object call_in_place(const Function& function, const Target& target,
     return is_tensor(argument) && to_tensor(argument).requires_grad();
   };
   nb::object input = nb::borrow(self);
-  if (is_grad_enabled() && std::ranges::any_of(arguments, needs_gradient)) {
+  const bool is_recorded = is_grad_enabled() && std::ranges::any_of(arguments, needs_gradient);
+  if (is_recorded) {
     // The gradient may need the values that are about to be overwritten.
     input = to_python(destination.clone());
     std::ranges::replace(arguments, self.ptr(), input.ptr());
@@ -90,13 +91,14 @@ nb::object call_in_place(const Function& function, const Target& target,
     if (!result.is_same(to_tensor(input))) destination.copy_(result);
   };
   // Fusing spares the copy. It suits what cannot fail halfway, as an index or an integer divisor
-  // can.
+  // can, and a trace cannot record a write to a tensor from outside it.
   constexpr int64_t kWorthFusing = int64_t{1} << 15;
   const auto is_plain = [](nb::handle argument) {
-    return argument.is_none() || is_number(argument) ||
-           (is_tensor(argument) && is_floating_point(to_tensor(argument).dtype()));
+    if (!is_tensor(argument)) return argument.is_none() || is_number(argument);
+    // One of a single element may be read as a number.
+    return is_floating_point(to_tensor(argument).dtype()) && to_tensor(argument).numel() > 1;
   };
-  const bool fuses = destination.numel() >= kWorthFusing &&
+  const bool fuses = !is_recorded && destination.numel() >= kWorthFusing &&
                      is_floating_point(destination.dtype()) &&
                      std::ranges::all_of(arguments.subspan(1), is_plain);
   fuses ? fuse(compute_and_store) : compute_and_store();

@@ -241,6 +241,34 @@ def test_map(wrap):
         inverse(ts.zeros(50_000))
 
 
+@pytest.mark.parametrize("size", [10, 70_000])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x.relu@()",
+        "x.clamp@(-1, 0.5)",
+        "x.addcmul@(y, y, value=ts.tensor(2.0))",
+        "x.addcdiv@(y, y.exp())",
+        "x.lerp@(y, 0.25)",
+        "x[1:].lerp@(x[:-1], 0.25)",
+        "F.leaky_relu(x, 0.1, '@' == '_')",
+    ],
+)
+def test_in_place_forms_give_the_same_values_and_gradients(source, size):
+    def run(suffix, a, b):
+        return eval(source.replace("@", suffix), {"ts": ts, "F": F, "x": a * 1, "y": b})
+
+    ts.manual_seed(0)
+    leaves = [ts.randn(size).requires_grad_(), ts.randn(size).requires_grad_()]
+    expected = run("", *leaves)
+    actual = run("_", *leaves)
+    assert ts.equal(actual, expected)
+    with ts.no_grad():
+        assert ts.equal(run("_", *leaves), expected)
+    gradients = [ts.autograd.grad(y.sum() + leaves[1].sum(), leaves) for y in (actual, expected)]
+    assert all(map(ts.allclose, *gradients))
+
+
 def test_large_in_place_operations_match_numpy():
     values = np.random.default_rng(0).standard_normal((301, 250), np.float32)
     x = ts.tensor(values)
