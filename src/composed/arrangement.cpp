@@ -39,10 +39,13 @@ Tensor triangle(std::string_view operation, const Tensor& matrices, int64_t diag
   const Tensor result = planned(
       [](const Tensor& x, int64_t shift, bool keeps_upper) {
         const auto [rows, columns] = diagonal_grid(x.size(-2), x.size(-1), shift, x.device());
-        const auto mask = [&](const Tensor& i, const Tensor& j) { return keeps_upper ? j >= i : j <= i; };
+        const auto mask = [&](const Tensor& i, const Tensor& j) {
+          return keeps_upper ? j >= i : j <= i;
+        };
         // The mask lies as the matrices do, since the result follows it.
         const bool is_turned = x.stride(-2) == 1 && x.stride(-1) > 1;
-        return kept_where(is_turned ? mask(rows.t(), columns.unsqueeze(1)).t() : mask(rows, columns), x);
+        return kept_where(
+            is_turned ? mask(rows.t(), columns.unsqueeze(1)).t() : mask(rows, columns), x);
       },
       matrices, diagonal, is_upper);
   return announced(result, operation, matrices, diagonal);

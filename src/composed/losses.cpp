@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "composed/common.h"
+#include "ops/tape.h"
 
 namespace tensel {
 
@@ -161,6 +162,10 @@ Tensor compose_classification_loss(std::string_view operation, const Tensor& inp
 
 Tensor classification_loss(std::string_view operation, const Tensor& input, Scores scores,
                            const Tensor& target, const CrossEntropyOptions& options) {
+  // With no plan to keep, only several passes over the input repay fusing.
+  const bool is_one_pass = is_integer(target.dtype()) && options.label_smoothing == 0;
+  if (is_one_pass && needs_record(std::span(&input, 1)))
+    return compose_classification_loss(operation, input, scores, target, options);
   return planned(
       [](std::string_view name, const Tensor& x, Scores kind, const Tensor& y,
          const auto&... fields) {

@@ -3,7 +3,7 @@
 
 #include "composed/common.h"
 #include "composed/uneven_windows.h"
-#include "ops/apply.h"
+#include "ops/tape.h"
 #include "ops/window.h"
 
 namespace tensel {
@@ -54,9 +54,10 @@ ValuesAndIndices max_pool(std::string_view operation, size_t rank, const Tensor&
   return {like_input(results[0], x), like_input(results[1], x)};
 }
 
-/// A plan does not compute the indices.
+/// A plan leaves out the indices, which only a gradient needs.
 Tensor max_values(std::string_view operation, size_t rank, const Tensor& x, const Dims& kernel,
                   const MaxPoolOptions& options) {
+  if (needs_record(std::span(&x, 1))) return max_pool(operation, rank, x, kernel, options).values;
   return planned(
       [](std::string_view name, size_t axes, const Tensor& image, const Dims& size,
          const auto&... fields) { return max_pool(name, axes, image, size, {fields...}).values; },
@@ -122,8 +123,11 @@ Tensor adaptive_pool(std::string_view operation, size_t rank, const Tensor& x,
   }
   if (sizes == Dims::filled(rank, 1)) {
     const Dims spatial = row_major_order(rank + 2).slice(2, rank + 2);
-    const Tensor pooled =
-        is_max ? max_values(operation, rank, image, kernel, {}) : mean(image, spatial, true);
+    const auto largest = [&] {
+      if (!image.is_contiguous()) return max_values(operation, rank, image, kernel, {});
+      return unflatten(max(image.flatten(2), 2, true).values, 2, sizes);
+    };
+    const Tensor pooled = is_max ? largest() : mean(image, spatial, true);
     return like_input(announced(pooled, "global_pool", image, is_max), x);
   }
   if (is_even && is_max) return max_values(operation, rank, x, kernel, {});

@@ -121,14 +121,15 @@ TEST(NarrowShapes, MaxPoolsOfFewChannelsMatchThoseOfMany) {
 TEST(NarrowShapes, AnyOperandMayRepeat) {
   manual_seed(6);
   const auto compute = [](const Tensor& a, const Tensor& b, const Tensor& c) {
-    return Tensors{a + b,
-                   (a - b) * c,
-                   addcmul(c, a, b),
-                   minimum(maximum(a, b), c),
-                   where(a < b, c, a),
-                   where(a <= c, b, a),
-                   ((a > 0) ^ ((b > 0) & ~(c > 0))).to(int64),
-                   ((abs(a) <= b) | (abs(b) == c) | (a.to(int64) <= c.to(int64) * b.to(int64))).to(int64)};
+    return Tensors{
+        a + b,
+        (a - b) * c,
+        addcmul(c, a, b),
+        minimum(maximum(a, b), c),
+        where(a < b, c, a),
+        where(a <= c, b, a),
+        ((a > 0) ^ ((b > 0) & ~(c > 0))).to(int64),
+        ((abs(a) <= b) | (abs(b) == c) | (a.to(int64) <= c.to(int64) * b.to(int64))).to(int64)};
   };
   const auto fused = compile(compute);
   for (int repeating = 0; repeating < 7; ++repeating) {

@@ -20,6 +20,8 @@ constexpr int64_t kLineBytes = 64;
 constexpr size_t kAdamSteps = 4;
 /// To move a few elements of one row into a slot, or out of it.
 constexpr double kRowCopyNanoseconds = 2;
+/// So many elements are copied in the time that it takes to start a step.
+constexpr int64_t kCopiesPerStep = 200;
 
 /// Rewrites arithmetic on 16-bit floats as float32 arithmetic between conversions.
 Program widen_halves(const Program& program) {
@@ -70,7 +72,8 @@ std::optional<Pass> pair_at(const Program& program, size_t index) {
   const Instruction& outer = program.code[index + 1];
   const auto value = static_cast<ValueId>(program.inputs.size() + index);
   const std::span<const ValueId> args = outer.operands();
-  const bool is_float32 = (is_comparison(outer.op) ? inner.dtype : outer.dtype) == float32 && program.dtype_of(inner.operands().back()) == float32;
+  const bool is_float32 = (is_comparison(outer.op) ? inner.dtype : outer.dtype) == float32 &&
+                          program.dtype_of(inner.operands().back()) == float32;
   if (!is_float32 || program.last_reader(value) != value + 1 ||
       std::ranges::count(args, value) != 1 || std::ranges::count(program.outputs, value) > 0)
     return std::nullopt;
@@ -229,7 +232,9 @@ void Interpreter::run(const Block* operands, int64_t rows, int64_t columns) cons
   if (is_one_row) columns *= std::exchange(rows, 1);
   const int64_t whole = columns - columns % kGranule;
   if (whole == columns) return run_granules(operands, rows, columns, frame);
-  if (whole == 0 || is_nearly_flat(operands, rows, columns))
+  const bool is_tiny = rows * whole * arrays <= kCopiesPerStep * std::ssize(steps_);
+  if (whole == 0 || (is_tiny && columns <= tile_elements_) ||
+      is_nearly_flat(operands, rows, columns))
     return run_packed(operands, rows, 0, columns, frame);
   if (is_side_by_side &&
       nanoseconds_per_element_ * static_cast<double>(kGranule - columns % kGranule) <

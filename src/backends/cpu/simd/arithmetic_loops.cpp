@@ -278,7 +278,9 @@ Indices shift_right(Indices x, Indices count) {
 }
 
 struct WrappingProduct {
-  HWY_INLINE uint64_t operator()(uint64_t a, uint64_t b, uint64_t /*unused*/) const { return a * b; }
+  HWY_INLINE uint64_t operator()(uint64_t a, uint64_t b, uint64_t /*unused*/) const {
+    return a * b;
+  }
 };
 
 /// What indices are put through most, and what the baseline has no instruction for.
