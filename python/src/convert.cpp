@@ -53,6 +53,7 @@ void find_known_objects() {
   known.numpy_array_type = find("numpy", "ndarray");
   known.numpy_scalar_type = find("numpy", "number");
   known.numpy_bool_type = find("numpy", "bool_");
+  known.numpy_asarray = find("numpy", "asarray");
   known.cpu = known.device_type("cpu").release();
   const nb::handle dtypes = find("tensel._types", "DTYPES");
   for (size_t i = 0; i < std::size(known.dtypes); ++i) {

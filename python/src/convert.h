@@ -23,6 +23,7 @@ struct KnownObjects {
   nb::handle numpy_array_type;
   nb::handle numpy_scalar_type;
   nb::handle numpy_bool_type;
+  nb::handle numpy_asarray;
   nb::handle cpu;
   nb::handle dtypes[static_cast<size_t>(float64) + 1];
 };

@@ -16,7 +16,7 @@ bool is_array(nb::handle data) {
 Tensor view_of(nb::handle data) {
   if (is_tensor(data)) return to_tensor(data);
   if (is_instance(data, known.numpy_scalar_type)) {
-    return import_or_copy_array(nb::module_::import_("numpy").attr("asarray")(data));
+    return import_or_copy_array(known.numpy_asarray(data));
   }
   return !is_sequence(data) && !is_number(data) && is_array(data) ? import_or_copy_array(data)
                                                                   : Tensor();

@@ -79,8 +79,7 @@ nb::object export_array(const Tensor& x, const char* operation) {
 
 nb::object to_numpy(const Tensor& x, bool force) {
   if (x.dtype() == bfloat16) throw TypeError("numpy: NumPy has no bfloat16; call float() first");
-  return nb::module_::import_("numpy").attr("asarray")(
-      export_array(force ? x.detach() : x, "numpy"));
+  return known.numpy_asarray(export_array(force ? x.detach() : x, "numpy"));
 }
 
 nb::object to_array(const Tensor& x, nb::handle dtype, std::optional<bool> copy) {

@@ -336,7 +336,11 @@ const Tensor& index_put_(const Tensor& x, const std::vector<IndexItem>& items,
   Lookup lookup = make_lookup("index_put_", selection);
   const bool flattens_to_view = lookup.count == 1 || lookup.source.is_contiguous();
   const Tensor flat = lookup.flat_source();
-  if (lookup.count == 1) lookup.offsets = wrapped_indices(lookup.offsets, flat.size(lookup.dim));
+  if (lookup.count == 1) {
+    lookup.offsets =
+        planned([](const Tensor& places, int64_t size) { return wrapped_indices(places, size); },
+                lookup.offsets, flat.size(lookup.dim));
+  }
   Shape slices_shape = flat.shape();
   slices_shape[lookup.dim] = lookup.offsets.numel();
   const Tensor slices = broadcast_values(source, lookup.result_shape).reshape(slices_shape);
@@ -355,7 +359,10 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const TensorOrScalar& va
   require<TypeError>(mask.dtype() == bool_, "masked_fill: the mask must be bool, got {}",
                      mask.dtype());
   broadcast_shapes("masked_fill", x.shape(), mask.shape());
-  if (value.tensor() == nullptr) return where(mask, full({}, value.scalar(), options_of(x)), x);
+  if (value.tensor() == nullptr) {
+    require_fits("masked_fill", value.scalar(), x.dtype());
+    return where(mask, literal_like(value.scalar(), x), x);
+  }
   require_rank("masked_fill", "the value", *value.tensor(), 0);
   return where(mask, value.tensor()->to(x.dtype()), x);
 }
