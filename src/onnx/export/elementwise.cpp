@@ -76,7 +76,8 @@ Tensor formula(Op op, Inputs in) {
       return where(is_exact, a, log(u) * (a / (u - 1)));
     }
     case Op::Log2: return log(a) / std::numbers::ln2;
-    case Op::Log10: return log(a) / std::numbers::ln10;
+    // In float64, so that powers of ten give whole numbers in the narrower dtypes.
+    case Op::Log10: return (log(a.to(float64)) / std::numbers::ln10).to(a.dtype());
     case Op::Cube: return a * a * a;
     case Op::Erfc: return 1 - erf(a);
     case Op::Relu: return maximum(a, 0);
