@@ -9,6 +9,9 @@
 namespace tensel::composed {
 namespace {
 
+/// The first spatial one.
+constexpr int64_t kFirstAxis = 2;
+
 /// A table [offset into the window, window] of `entry(window, offset)`.
 template <class Entry>
 Tensor tabulate(const UnevenWindows& windows, const TensorOptions& options, Entry entry) {
@@ -34,28 +37,28 @@ Tensor elements_of(const UnevenWindows& windows, const Tensor& image, int64_t ax
 }
 
 /// The outermost axis comes first, since it is looked up a row at a time.
-Tensor fold_maxima(const Tensor& image, int64_t first, std::span<const UnevenWindows> axes) {
+Tensor fold_maxima(const Tensor& image, std::span<const UnevenWindows> axes) {
   Tensor maxima = image;
-  for (int64_t axis = first; axis < first + std::ssize(axes); ++axis)
-    maxima = amax(elements_of(axes[axis - first], maxima, axis), axis + 1);
+  for (int64_t axis = kFirstAxis; axis < kFirstAxis + std::ssize(axes); ++axis)
+    maxima = amax(elements_of(axes[axis - kFirstAxis], maxima, axis), axis + 1);
   return maxima;
 }
 
 /// As one look-up. The search starts from the last axis, so that row-major order breaks ties.
-Tensor look_up_maxima(const Tensor& image, int64_t first, std::span<const UnevenWindows> axes) {
-  const int64_t last = first + std::ssize(axes) - 1;
+Tensor look_up_maxima(const Tensor& image, std::span<const UnevenWindows> axes) {
+  const int64_t last = kFirstAxis + std::ssize(axes) - 1;
   Tensor values = image.detach();
   Tensor places;
   int64_t pitch = 1;
-  for (int64_t axis = last; axis >= first; pitch *= image.size(axis--)) {
-    const UnevenWindows& windows = axes[axis - first];
+  for (int64_t axis = last; axis >= kFirstAxis; pitch *= image.size(axis--)) {
+    const UnevenWindows& windows = axes[axis - kFirstAxis];
     const ValuesAndIndices best = max(elements_of(windows, values, axis), axis + 1);
     const Tensor chosen =
         best.indices + along(tensor(windows.starts, image.device()), axis, image.dim());
     places = places.defined() ? addcmul(gather(places, axis, chosen), chosen, pitch) : chosen;
     values = best.values;
   }
-  return gather(image.flatten(first, last), first, places.flatten(first, last))
+  return gather(image.flatten(kFirstAxis, last), kFirstAxis, places.flatten(kFirstAxis, last))
       .reshape(places.shape());
 }
 
@@ -72,7 +75,7 @@ UnevenWindows::UnevenWindows(int64_t count,
 
 Tensor window_sums(const Tensor& image, std::span<const UnevenWindows> axes) {
   Tensor sums = image;
-  int64_t axis = 2;
+  int64_t axis = kFirstAxis;
   for (const UnevenWindows& windows : axes) {
     const Tensor positions = positions_of(windows, image);
     // The copies of a last position share its weight, since 0 times an infinity would be NaN.
@@ -119,11 +122,7 @@ Tensor window_sums(const Tensor& image, const prim::Window& window) {
 }
 
 Tensor window_maxima(const Tensor& image, std::span<const UnevenWindows> axes) {
-  // Look-ups give row-major results, so a channels-last image is pooled in its own order.
-  const bool is_channels_last = image.size(1) > 1 && image.stride(1) == 1;
-  const Tensor result = (image.requires_grad() ? look_up_maxima : fold_maxima)(
-      is_channels_last ? movedim(image, 1, -1) : image, is_channels_last ? 1 : 2, axes);
-  return is_channels_last ? movedim(result, -1, 1) : result;
+  return image.requires_grad() ? look_up_maxima(image, axes) : fold_maxima(image, axes);
 }
 
 }  // namespace tensel::composed

@@ -67,30 +67,22 @@ HWY_FLATTEN void vector_loop(const Stream& result, const LoopOperands& operands,
                          });
 }
 
-/// Bit i is set if operand i repeats one value along its rows.
-template <size_t kArity>
-HWY_INLINE uint32_t repeating_operands(const LoopOperands& operands) {
-  uint32_t mask = 0;
-  for (size_t i = 0; i < kArity; ++i) mask |= operands[i]->granule_step == 0 ? 1U << i : 0;
-  return mask;
-}
-
-/// Calls `write(out, vectors)` for each granule, where `vectors(i)` is `kFunction` of the operands
-/// at element i of it. Those in `kRepeating` stay in registers, and the others share one index.
-template <class Result, class T, auto kFunction, uint32_t kRepeating, size_t... kIndex>
-HWY_INLINE void for_each_flat_granule(const Stream result, const LoopOperands& operands,
-                                      int64_t rows, int64_t granules, const auto& write,
-                                      std::index_sequence<kIndex...> /*arity*/) {
+/// The operands whose bit is set in `kRepeating` stay in registers, and the others share one index.
+template <auto kFunction, uint32_t kRepeating, size_t... kIndex>
+HWY_INLINE void flat_loop(const Stream result, const LoopOperands& operands, int64_t rows,
+                          int64_t granules, std::index_sequence<kIndex...> /*arity*/) {
   for (int64_t row = 0; row < rows; ++row) {
-    auto* out = reinterpret_cast<Result*>(result.data + row * result.row_step);
-    const T* const in[]{
-        reinterpret_cast<const T*>(operands[kIndex]->data + row * operands[kIndex]->row_step)...};
-    const Vec<T> held[]{load(in[kIndex])...};
+    auto* out = reinterpret_cast<float*>(result.data + row * result.row_step);
+    const float* const in[]{reinterpret_cast<const float*>(operands[kIndex]->data +
+                                                           row * operands[kIndex]->row_step)...};
+    const Vec<float> held[]{load(in[kIndex])...};
     const auto visit = [&](int64_t first) HWY_ATTR {
-      write(out + first, [&](int64_t i) HWY_ATTR {
-        return kFunction(
-            ((kRepeating >> kIndex & 1) != 0 ? held[kIndex] : load(in[kIndex] + first + i))...);
-      });
+      HWY_UNROLL(4)
+      for (int64_t i = 0; i < kGranule; i += kLanes<float>) {
+        store(kFunction(((kRepeating >> kIndex & 1) != 0 ? held[kIndex]
+                                                         : load(in[kIndex] + first + i))...),
+              out + first + i);
+      }
     };
     const int64_t start = granules % 2 * kGranule;
     if (start != 0) visit(0);
@@ -101,35 +93,24 @@ HWY_INLINE void for_each_flat_granule(const Stream result, const LoopOperands& o
   }
 }
 
-/// Runs the variant for the operands that repeat, if that is one of `kCases`. The oldest targets
-/// have none, to save room.
-template <class Result, class T, size_t kArity, auto kFunction, uint32_t... kCases>
-HWY_INLINE bool try_flat_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
-                              int64_t granules, const auto& write) {
-  if constexpr (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2) {
-    return false;
-  } else {
-    const uint32_t repeating = repeating_operands<kArity>(operands);
-    return granules > 2 &&
-           ((repeating == kCases &&
-             (for_each_flat_granule<Result, T, kFunction, kCases>(
-                  result, operands, rows, granules, write, std::make_index_sequence<kArity>()),
-              true)) ||
-            ...);
-  }
-}
-
-/// A float32 `vector_loop` for a function so cheap that the loop's own work counts.
+/// A float32 `vector_loop` for a function so cheap that the loop's own work counts. Each of
+/// `kCases` is a set of operands that repeat one value along their rows, and has a `flat_loop`. The
+/// oldest targets have none, to save room.
 template <size_t kArity, auto kFunction, uint32_t... kCases>
 HWY_FLATTEN void cheap_loop(const Stream& result, const LoopOperands& operands, int64_t rows,
                             int64_t granules) {
-  const auto write = [](float* out, const auto& vectors) HWY_ATTR {
-    HWY_UNROLL(4)
-    for (int64_t i = 0; i < kGranule; i += kLanes<float>) store(vectors(i), out + i);
-  };
-  if (!try_flat_loop<float, float, kArity, kFunction, kCases...>(result, operands, rows, granules,
-                                                                 write))
-    vector_loop<float, kArity, kFunction>(result, operands, rows, granules);
+  if constexpr (!HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX2) {
+    uint32_t repeating = 0;
+    for (size_t i = 0; i < kArity; ++i) repeating |= operands[i]->granule_step == 0 ? 1U << i : 0;
+    const auto runs = [&]<uint32_t kCase>(std::integral_constant<uint32_t, kCase>) HWY_ATTR {
+      if (repeating != kCase) return false;
+      flat_loop<kFunction, kCase>(result, operands, rows, granules,
+                                  std::make_index_sequence<kArity>());
+      return true;
+    };
+    if (granules > 2 && (runs(std::integral_constant<uint32_t, kCases>()) || ...)) return;
+  }
+  vector_loop<float, kArity, kFunction>(result, operands, rows, granules);
 }
 
 /// A Loop from a function of three scalars, for the compiler to vectorise where it can.
